@@ -1,0 +1,1 @@
+"""Which passes to make over the data."""

@@ -1,0 +1,1 @@
+"""In-memory work on weighted rows: metrics, seeding, summaries and solvers."""

@@ -1,0 +1,1 @@
+"""The public estimators and functions: check arguments, call an algorithm, hold the result."""

@@ -1,0 +1,1 @@
+"""daskclust beside its peers. ``python -m benchmarks --help`` lists the commands."""

@@ -16,6 +16,22 @@ class Preview(NamedTuple):
     weights: np.ndarray
 
 
+class Solution(NamedTuple):
+    """What an algorithm hands to `fit`: as `Model`, but in scaled units and with row ids.
+
+    It holds fewer centers than were asked for only if the data have no more distinct rows.
+    """
+
+    centers: np.ndarray
+    ids: np.ndarray | None = None
+    preview: Preview | None = None
+    n_iter: int = 0
+    depth: int = 0
+    lower_bound: float | None = None
+    upper_bound: float | None = None
+    cutoff: float | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     settings: Settings

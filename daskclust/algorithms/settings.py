@@ -42,6 +42,23 @@ def check_count(name: str, value: Any, least: int, auto: bool = False) -> None:
         raise InputError(f"{name} is {value!r}; use a whole number of {least} or more{also}.")
 
 
+def check_enough(n_wanted: int, n_rows: int, n_usable: int | None = None) -> None:
+    """Refuse to draw more centers than there are rows, or rows that are complete and have weight."""
+    n_usable = n_rows if n_usable is None else n_usable
+    if n_rows == 0:
+        raise InputError("The data have no rows (0 samples). Check the path, and any filter that made them.")
+    if n_usable == 0:
+        raise InputError(
+            f"None of the {n_rows:,} rows can be used: each has a missing value or a weight of zero."
+        )
+    if n_wanted > n_usable:
+        usable = "" if n_usable == n_rows else " that are complete and have weight"
+        raise InputError(
+            f"{n_wanted:,} centers were asked for, but the data have only {n_usable:,} rows{usable} "
+            f"(n_samples={n_usable}). Ask for {n_usable:,} or fewer."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Settings:
     """The estimators' arguments, which their docstrings describe, with the seed drawn."""

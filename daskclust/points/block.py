@@ -106,7 +106,7 @@ class Block:
         cls, index: int, tiling: Tiling, raw: np.ndarray, weights: np.ndarray | None, scaling: Scaling
     ) -> "Block":
         """Normalise a (rows, columns) array of any numeric type, in which NaN marks missing values."""
-        rows = np.ascontiguousarray(raw, working_dtype(raw.dtype))
+        rows = np.require(raw, working_dtype(raw.dtype), "CAWE")
         kept, first_gap, n_blank, gaps = None, None, 0, np.zeros(rows.shape[1], np.int64)
         largest = _magnitude(rows) if raw.dtype.kind == "f" else 1.0
         if not np.isfinite(largest):
@@ -141,7 +141,7 @@ class Block:
                 raise InputError(
                     "The weights hold NaN or infinity. Give each row a finite weight of 0 or more."
                 )
-            weights = np.maximum(weights, 0)
+            weights = np.maximum(weights, 0.0)
             n_weighted = int(np.count_nonzero(weights))
         census = Census(
             np.array([len(raw)]),

@@ -1,0 +1,79 @@
+"""Loops over labelled rows. An empty array of weights stands for weights of 1."""
+
+import numpy as np
+
+from daskclust.kernels.jit import kernel
+
+
+@kernel
+def sort_by_label(labels: np.ndarray, order: np.ndarray, starts: np.ndarray) -> None:
+    """Counting sort. ``starts`` comes in as zeros, with two entries more than there are labels."""
+    for i in range(len(labels)):
+        starts[np.uint64(labels[i] + 2)] += 1
+    for c in range(2, len(starts)):
+        starts[c] += starts[c - 1]
+    for i in range(len(labels)):
+        slot = np.uint64(labels[i] + 1)
+        order[np.uint64(starts[slot])] = i
+        starts[slot] += 1
+
+
+@kernel
+def add_offsets(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    anchors: np.ndarray,
+    sums: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Add up each cluster's weight, and its weighted offsets from its anchor, in float64.
+
+    Offsets keep their digits far from the origin, and are exactly 0 for copies of the anchor.
+    """
+    for i in range(len(rows)):
+        c = np.uint64(labels[i])
+        weight = weights[i] if len(weights) else 1.0
+        totals[c] += weight
+        for f in range(rows.shape[1]):
+            sums[c, f] += weight * (np.float64(rows[i, f]) - anchors[c, f])
+
+
+@kernel
+def add_costs(
+    labels: np.ndarray, costs: np.ndarray, weights: np.ndarray, totals: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add up each cluster's weight and weighted cost."""
+    for i in range(len(labels)):
+        c = np.uint64(labels[i])
+        weight = weights[i] if len(weights) else 1.0
+        totals[c] += weight
+        sums[c] += weight * costs[i]
+
+
+@kernel
+def first_least(labels: np.ndarray, values: np.ndarray, least: np.ndarray, where: np.ndarray) -> None:
+    """Each cluster's least value, and the first row that has it."""
+    for i in range(len(labels)):
+        c = np.uint64(labels[i])
+        if values[i] < least[c]:
+            least[c], where[c] = values[i], i
+
+
+@kernel
+def smallest(table: np.ndarray, out: np.ndarray) -> None:
+    """For each line of ``table``, the columns of its ``out.shape[1]`` smallest values, in order."""
+    g = out.shape[1]
+    for i in range(len(table)):
+        held, limit = 0, np.inf
+        for j in range(table.shape[1]):
+            value = table[i, j]
+            if value < limit:
+                held += held < g
+                slot = held - 1
+                while slot > 0 and table[i, np.uint32(out[i, slot - 1])] > value:
+                    out[i, slot] = out[i, slot - 1]
+                    slot -= 1
+                out[i, slot] = j
+                if held == g:
+                    limit = table[i, out[i, g - 1]]

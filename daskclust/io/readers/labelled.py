@@ -1,0 +1,181 @@
+"""xarray objects, and the formats that xarray describes: NetCDF and GeoTIFF."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from daskclust.errors import InputError
+from daskclust.io.readers.arrays import is_sparse, sparse_error, variable_of
+from daskclust.io.readers.extras import require
+from daskclust.io.readers.grids import Grid
+from daskclust.io.readers.location import Location
+from daskclust.io.readers.regions import Region, Variable, chunk_edges
+
+
+@dataclass(frozen=True, eq=False)
+class XarrayData:
+    """A variable that xarray reads from its file on demand."""
+
+    variable: Any
+    name: str
+    location: Location | None
+    keep: Any = None
+    """Whatever must outlive the reads."""
+
+    def __getitem__(self, region: Region) -> np.ndarray:
+        if self.location is None:
+            return self.variable[region].values
+        span = ", ".join(f"{s.start}:{s.stop}" for s in region)
+        with self.location.reading(f"{self.name}[{span}]"):
+            return self.variable[region].values
+
+
+def open_undecoded(source: Any, **options: Any) -> Any:
+    """A dataset as it is stored: values are unpacked block by block, and times stay numbers with units."""
+    xr = require("xarray", "xarray")
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of bounds that a file lacks.
+        return xr.open_dataset(
+            source,
+            mask_and_scale=False,
+            decode_times=False,
+            decode_timedelta=False,
+            decode_coords="all",
+            cache=False,
+            **options,
+        )
+
+
+def xarray_grid(data: Any, location: Location | None = None) -> Grid:
+    dataset = hasattr(data, "data_vars") and not hasattr(type(data), "variable")
+    arrays = dict(data.data_vars) if dataset else {"" if data.name is None else data.name: data}
+    projections = {
+        name: a
+        for name, a in arrays.items()
+        if {"crs_wkt", "grid_mapping_name"} & set(a.attrs) and not a.ndim
+    }
+    coords = {
+        str(name): _coordinate(each.variable)
+        for name, each in {**data.coords, **projections}.items()
+        if not hasattr(data.indexes.get(name), "levels") or name not in data.dims
+    }
+    sources = {each.encoding.get("source") for each in (data, *arrays.values())}
+    files = (
+        [location]
+        if location
+        else [Location.of(s) for s in sources if isinstance(s, str) and s.startswith("/")]
+    )
+    variables = [
+        _variable(str(name), a.variable, location) for name, a in arrays.items() if name not in projections
+    ]
+    name = str(location or ("the Dataset" if dataset else "the DataArray"))
+    # An object in memory may have been computed from its file in any way.
+    return Grid(variables, name, dataset, coords, files=files, complete=location is not None)
+
+
+def _variable(name: str, variable: Any, location: Location | None) -> Variable:
+    dims, attrs, encoding = tuple(map(str, variable.dims)), dict(variable.attrs), variable.encoding
+    stored = location is not None or "source" in encoding or "preferred_chunks" in encoding
+    if variable.chunks is not None or not stored:
+        if is_sparse(variable.data):
+            raise sparse_error(repr(name))
+        data = variable.data if variable.chunks is not None else variable.values
+        return replace(variable_of(data, name, dims), attrs=attrs)
+    preferred, chunks = encoding.get("preferred_chunks", {}), None
+    if preferred:
+        chunks = chunk_edges(
+            variable.shape, [preferred.get(dim, size) for dim, size in variable.sizes.items()]
+        )
+        chunks = tuple(np.union1d(edges, [size]) for edges, size in zip(chunks, variable.shape, strict=True))
+    data = XarrayData(variable, name, location)
+    return Variable(name, dims, variable.shape, variable.dtype, data, chunks, attrs=attrs)
+
+
+def _coordinate(variable: Any) -> tuple[tuple[str, ...], Any, dict[str, Any]]:
+    """Times become numbers with units, as a file holds them."""
+    if variable.dtype.kind in "MmO":
+        coders = require("xarray", "xarray").coders
+        variable = coders.CFTimedeltaCoder().encode(
+            coders.CFDatetimeCoder().encode(variable.to_base_variable())
+        )
+    attrs = {key: value for key, value in variable.attrs.items() if key != "bounds"}
+    return tuple(map(str, variable.dims)), variable, attrs
+
+
+def netcdf_grid(location: Location, inner: str, classic: bool) -> Grid:
+    """``inner`` is a group, a variable, or empty."""
+    require("netCDF4" if classic else "h5netcdf", "netcdf")
+    copy = None
+    with location.reading():
+        source: Any = location.path
+        if classic:
+            _check_whole(location)
+        if classic and not location.local:
+            from daskclust.io.readers.scratch import copy_of
+
+            copy, source = copy_of(location)
+        elif not location.local:
+            source = location.open()
+        engine = "netcdf4" if classic else "h5netcdf"
+        group, _, leaf = inner.rpartition("/")
+        dataset = open_undecoded(source, engine=engine, group=group or None)
+        if leaf and leaf not in dataset.variables:
+            try:
+                dataset, leaf = open_undecoded(source, engine=engine, group=inner), ""
+            except OSError:
+                raise InputError(
+                    f"{location} has no variable or group {inner!r}. Its variables are {list(dataset.data_vars)}."
+                ) from None
+        whole = xarray_grid(dataset, location)
+        grid = replace(xarray_grid(dataset[leaf], location), others=whole.variables) if leaf else whole
+    variables = [replace(v, data=replace(v.data, keep=copy)) for v in grid.variables]
+    return replace(grid, variables=variables, name=str(location / inner))
+
+
+def _check_whole(location: Location) -> None:
+    """The NetCDF library reads zeros past the end of a classic file that is cut short."""
+    if location.local:
+        with require("netCDF4", "netcdf").Dataset(location.path) as file:
+            needed = sum(int(np.prod(v.shape)) * v.dtype.itemsize for v in file.variables.values())
+        if (size := location.fs.size(location.path)) < needed:
+            raise InputError(
+                f"{location} is cut short: it ends at byte {size:,} of over {needed:,}. Restore it."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class RasterData:
+    """Each read opens the file, since one GDAL handle serves one thread, and its cache goes when it closes."""
+
+    location: Location
+
+    def open(self) -> Any:
+        opener = None if self.location.local else self.location.fs
+        return require("rasterio", "geotiff").open(self.location.path, opener=opener)
+
+    def __getitem__(self, region: Region) -> np.ndarray:
+        bands, rows, columns = region
+        where = f"lines {rows.start}:{rows.stop}, columns {columns.start}:{columns.stop}"
+        with self.location.reading(where), self.open() as raster:
+            window = ((rows.start, rows.stop), (columns.start, columns.stop))
+            indexes = list(range(bands.start + 1, bands.stop + 1))
+            # A mask band or an alpha band marks pixels that hold no data, whatever their values.
+            masked = any(flag.name == "per_dataset" for flags in raster.mask_flag_enums for flag in flags)
+            return raster.read(indexes, window=window, masked=masked)
+
+
+def geotiff_grid(location: Location) -> Grid:
+    rioxarray, data = require("rioxarray", "geotiff"), RasterData(location)
+    # A TIFF with no place on Earth is a fair input, and rasterio would warn of it in every task.
+    warnings.filterwarnings("ignore", category=require("rasterio", "geotiff").errors.NotGeoreferencedWarning)
+    with location.reading(), data.open() as raster:
+        tile = (1 if raster.profile.get("interleave") == "band" else raster.count, *raster.block_shapes[0])
+        source = location.path if location.local else raster
+        with rioxarray.open_rasterio(source, cache=False) as array:
+            grid = xarray_grid(
+                array.assign_coords({name: c.load() for name, c in array.coords.items()}), location
+            )
+    [variable] = grid.variables
+    variable = replace(variable, data=data, chunks=chunk_edges(variable.shape, tile))
+    return replace(grid, variables=[variable], features=("band",))

@@ -1,6 +1,7 @@
 """Fixtures that tests of every layer share."""
 
 import os
+import sys
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -64,16 +65,25 @@ def make_store(tmp_path):
     return make
 
 
+@pytest.fixture(scope="session")
+def read_counters():
+    """The Counters that are listening. An audit hook sees every reader, but can never be removed."""
+    counters = []
+
+    def count(event, args):
+        if counters and event == "open" and not isinstance(args[0], int):
+            path, flags = Path(os.fsdecode(args[0])), args[2]
+            is_chunk = path.name[:1].isdigit() or path.name.startswith("c.")
+            if is_chunk and flags & os.O_ACCMODE == os.O_RDONLY and ".zarr" in str(path.parent):
+                counters[-1].update([path])
+
+    sys.addaudithook(count)
+    return counters
+
+
 @pytest.fixture
-def chunk_reads(monkeypatch):
-    """A Counter of this process's reads of local Zarr chunks and shards, by the file's path."""
-    reads = Counter()
-    get = zarr.storage.LocalStore.get
-
-    async def counted(store, key, *args, **kwargs):
-        if not Path(key).name.startswith((".z", "zarr.json")):
-            reads[store.root / key] += 1
-        return await get(store, key, *args, **kwargs)
-
-    monkeypatch.setattr(zarr.storage.LocalStore, "get", counted)
-    return reads
+def chunk_reads(read_counters):
+    """A Counter, by path, of the times that this process opens a local Zarr chunk or shard to read it."""
+    read_counters.append(Counter())
+    yield read_counters[-1]
+    read_counters.pop()

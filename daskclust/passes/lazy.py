@@ -1,12 +1,15 @@
 """A per-row result as a Dask array in the input's own layout."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from dask.core import flatten
+from dask.task_spec import DataNode, Task, TaskRef
 
-from daskclust.passes.tasks import Mapper, block_tasks, feeds, map_block, mapper_for
+from daskclust.passes.run import Run
+from daskclust.passes.tasks import NO_UPSTREAM, Reader, Source, Upstream, warn_of_absent_chunks
 from daskclust.points import Block, Points
 
 
@@ -16,18 +19,44 @@ def lazy_array(
     """``function`` gives one value, or ``width`` values, for each row of a block as it was read."""
     import dask.array as da
 
-    layout, token = points.layout, uuid.uuid4().hex
-    name, tail = f"{phase}-{token}", () if width is None else (0,)
-    keys: dict[int, Any] = {i: (name, *place, *tail) for i, place in enumerate(np.ndindex(layout.grid))}
-    graph = block_tasks(_tile, mapper_for(points, phase, function, None), feeds(points, False), keys, token)
+    warn_of_absent_chunks(points)
+    Run().stage(points)
+    if da.array_expr_enabled():
+        # Under query planning, Dask cannot compute an array whose lengths it does not know.
+        Run().measure(points)
+    layout, source, token = points.layout, Source.of(points), uuid.uuid4().hex
     chunks: list[Any] = [(np.nan,) * layout.n_blocks]
     if layout.edges is not None:
         chunks = [tuple(np.diff(edge).tolist()) for edge in layout.edges]
-    return da.Array(graph, name, (*chunks, *(() if width is None else ((width,),))), dtype=dtype)
+    if width is not None:
+        chunks.append((width,))
+    # Under query planning no constructor takes a graph. The way that a persisted array is rebuilt does,
+    # so an array of the right form lends its keys.
+    axes = tuple(range(len(chunks)))
+    form = da.blockwise(
+        np.copy,
+        axes,
+        da.empty(tuple(map(len, chunks)), chunks=1),
+        axes,
+        name=f"{phase}-{token}",
+        adjust_chunks=dict(enumerate(chunks)),
+        align_arrays=False,
+        meta=np.empty((0,) * len(chunks), dtype),
+    )
+    shared = TaskRef(f"{phase}-plan-{token}")
+    graph = source.graph()
+    graph[shared.key] = DataNode(shared.key, (source.reader, function))
+    for index, key in enumerate(flatten(form.__dask_keys__())):
+        graph[key] = Task(key, _tile, shared, index, *source.arguments(index))
+    rebuild, arguments = form.__dask_postpersist__()
+    return rebuild(graph, *arguments)
 
 
-def _tile(mapper: Mapper, index: int, upstream: Sequence[Sequence[Any]] = ((), (), ())) -> np.ndarray:
-    values, _ = map_block(mapper, index, upstream)
-    if mapper.tiling.edges is None:
+def _tile(
+    shared: tuple[Reader, Callable[[Block], np.ndarray]], index: int, upstream: Upstream = NO_UPSTREAM
+) -> np.ndarray:
+    reader, function = shared
+    values = function(reader.block(index, upstream))
+    if reader.tiling.edges is None:
         return values
-    return values.reshape(*(s.stop - s.start for s in mapper.tiling.slices(index)), *values.shape[1:])
+    return values.reshape(*(s.stop - s.start for s in reader.tiling.slices(index)), *values.shape[1:])

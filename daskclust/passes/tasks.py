@@ -1,76 +1,129 @@
-"""The functions that run inside a pass's tasks, and the graph that holds them."""
+"""Reading one block inside a task."""
 
+import time
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-from dask.task_spec import DataNode, List, Task, TaskRef
+from dask.task_spec import List, Task, TaskRef
 
-from daskclust.core.crew import ALONE, Crew
-from daskclust.passes.events import BlockDone, Sink
-from daskclust.points import Block, Census, Feed, MissingValue, Points, Scaling, Tiling
+from daskclust.errors import DaskclustError, DaskclustWarning, InputError
+from daskclust.points import Block, Feed, MissingValue, Points, Scaling, Tiling
+
+_PAUSES = (0.05, 0.5)
+"""Seconds before each further try of a read."""
+
+Upstream = Sequence[Sequence[Any]]
+"""The values that a block's rows, weights and ids each take from the graph of a Dask collection."""
+NO_UPSTREAM: Upstream = ((), (), ())
+
+
+class Unreadable(InputError):
+    """A library failed to read the input. Unlike other bad input, it may read well another time."""
+
+
+def warn_of_absent_chunks(points: Points) -> None:
+    """Say, once, how many chunks Zarr will silently read as the fill value."""
+    if "count_absent" in points.learned and "absent" not in points.learned:
+        count = points.learned["absent"] = points.learned["count_absent"]()
+        if count:
+            warnings.warn(
+                f"{count:,} {'chunk' if count == 1 else 'chunks'} of {points.name} "
+                f"{'is' if count == 1 else 'are'} absent, and read as the fill value. That is right for a "
+                "chunk that held only that value; otherwise the store is damaged or unfinished.",
+                DaskclustWarning,
+                stacklevel=2,
+            )
+
+
+def retry(read: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call ``read`` again if it fails, unless it is the reader's own verdict on the data."""
+    for pause in _PAUSES:
+        try:
+            return read(*args, **kwargs)
+        except Exception as error:
+            if isinstance(error, DaskclustError) and error.__context__ is None:
+                raise
+        time.sleep(pause)
+    return read(*args, **kwargs)
 
 
 @dataclass(frozen=True, eq=False)
-class Mapper:
-    """Read one block and apply a function to it. One copy travels to each worker."""
+class Reader:
+    """The part of `Points` that a task needs. One copy travels to each worker."""
 
-    phase: str
-    function: Callable[[Block], Any]
+    name: str
     reads: tuple[Callable[..., Any] | None, ...]
     tiling: Tiling
     scaling: Scaling
     omit: bool
-    sink: Sink | None
 
-    def block(self, index: int, upstream: Sequence[Sequence[Any]]) -> Block:
-        rows, weights, carried = (
-            read and read(index, *values) for read, values in zip(self.reads, upstream, strict=True)
-        )
+    def block(self, index: int, upstream: Upstream) -> Block:
+        try:
+            rows, weights, carried = [
+                None if read is None else retry(read, index, *values)
+                for read, values in zip(self.reads, upstream, strict=True)
+            ]
+        except InputError as error:
+            if error.__context__ is None:
+                raise
+            raise Unreadable(*error.args) from None
+        except (DaskclustError, MemoryError):
+            raise
+        except Exception as error:
+            raise DaskclustError(
+                f"{self._where(index)} of {self.name} could not be read ({type(error).__name__}: {error}). "
+                "Check that the data are whole and can be reached, and run again."
+            ) from error
+        assert rows is not None
         block = Block.of(index, self.tiling, rows, weights, self.scaling)
         if block.kept is not None and not self.omit:
             raise MissingValue(index)
         return block if carried is None else replace(block, carried=carried)
 
-
-def map_block(
-    mapper: Mapper, index: int, upstream: Sequence[Sequence[Any]] = ((), (), ()), crew: Crew = ALONE
-) -> tuple[Any, Census]:
-    block = mapper.block(index, upstream)
-    value = mapper.function(block if crew is ALONE else replace(block, crew=crew))
-    if mapper.sink:
-        mapper.sink(BlockDone(mapper.phase, index, block.length))
-    return value, block.census
+    def _where(self, index: int) -> str:
+        if self.tiling.edges is None:
+            return f"Block {index}"
+        spans = zip(self.tiling.dims, self.tiling.slices(index), strict=True)
+        return f"Block {index} ({', '.join(f'{dim} {s.start}:{s.stop}' for dim, s in spans)})"
 
 
-def feeds(points: Points, carry: bool) -> tuple[Feed | None, ...]:
-    return points.learned.get("rows", points.rows), points.weights, points.carried if carry else None
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The client's side of reading: the feeds, and the graphs that they draw on."""
+
+    reader: Reader
+    feeds: tuple[Feed | None, ...]
+
+    @classmethod
+    def of(cls, points: Points, carry: bool = False) -> "Source":
+        feeds = points.learned.get("rows", points.rows), points.weights, points.carried if carry else None
+        reads = tuple(feed.read if feed else None for feed in feeds)
+        return cls(
+            Reader(points.name, reads, points.tiling, points.scaling, points.nan_policy != "raise"), feeds
+        )
+
+    @property
+    def has_upstream(self) -> bool:
+        return any(feed and feed.keys for feed in self.feeds)
+
+    def graph(self) -> dict[Hashable, Any]:
+        """The upstream tasks. They do the reading for a Dask collection, so they too are tried again."""
+        return {key: _retried(node) for feed in self.feeds if feed for key, node in feed.graph.items()}
+
+    def arguments(self, index: int) -> tuple[Any, ...]:
+        """What a block's task passes to `Reader.block` after the index."""
+        if not self.has_upstream:
+            return ()
+        keys: Any = (feed.keys[index] if feed and feed.keys else () for feed in self.feeds)
+        return (List(*(List(*map(TaskRef, each)) for each in keys)),)
 
 
-def mapper_for(
-    points: Points, phase: str, function: Callable[[Block], Any], sink: Sink | None, carry: bool = False
-) -> Mapper:
-    reads = tuple(feed and feed.read for feed in feeds(points, carry))
-    return Mapper(phase, function, reads, points.tiling, points.scaling, points.nan_policy != "raise", sink)
-
-
-def block_tasks(
-    run: Callable[..., Any],
-    mapper: Mapper,
-    sources: tuple[Feed | None, ...],
-    keys: dict[int, Hashable],
-    token: str,
-) -> dict[Any, Any]:
-    """The graph in which ``keys[index]`` is ``run(mapper, index, upstream values)``."""
-    shared = TaskRef(f"{mapper.phase}-plan-{token}")
-    graph: dict[Any, Any] = {shared.key: DataNode(shared.key, mapper)}
-    upstream = [feed.keys if feed else None for feed in sources]
-    for feed in sources:
-        graph.update(feed.graph if feed else {})
-    for index, key in keys.items():
-        if any(upstream):
-            values = List(*(List(*map(TaskRef, each[index] if each else ())) for each in upstream))
-            graph[key] = Task(key, run, shared, index, values)
-        else:
-            graph[key] = Task(key, run, shared, index)
-    return graph
+def _retried(node: Any) -> Any:
+    if type(node) is Task:
+        return Task(node.key, partial(retry, node.func), *node.args, **node.kwargs)
+    if type(node) is tuple and node and callable(node[0]):
+        return (partial(retry, node[0]), *node[1:])
+    return node

@@ -32,10 +32,15 @@ class DamagedCheckpoint(DaskclustError):
     """A checkpoint did not read back, as after a power cut. It is removed, and its work is done again."""
 
 
-def save(file: Store, value: Any) -> None:
-    """Store arrays, scalars, Arrow tables, and containers and daskclust's own records of them."""
+def save(file: Store, value: Any, most_bytes: float = np.inf) -> None:
+    """Store arrays, scalars, Arrow tables, and containers and daskclust's own records of them.
+
+    A value whose arrays take more than ``most_bytes`` is not stored.
+    """
     arrays: list[np.ndarray] = []
     outline = json.dumps(_outline(value, arrays)).encode()
+    if sum(array.nbytes for array in arrays) > most_bytes:
+        return
     buffer = io.BytesIO()
     np.savez(buffer, *arrays, outline=np.frombuffer(outline, np.uint8))
     file.write(buffer.getvalue())

@@ -1,5 +1,6 @@
 """The graph of one pass, and the functions that its tasks run."""
 
+import math
 import time
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,7 @@ MOST_READ_TASKS = 1 << 14
 # The smallest subtree that is checkpointed holds at most this share of the blocks, and this many.
 _SHARE_AT_RISK = 1 / 32
 _BLOCKS_AT_RISK = 64
+_ALWAYS_SMALL = 1 << 20
 
 Part = tuple[Any, Census]
 """The value of a node."""
@@ -84,6 +86,7 @@ class Pass:
     threads: int | None
     channel: Channel
     store: Store | None
+    only_small: bool
 
     @property
     def kept_level(self) -> int:
@@ -95,7 +98,10 @@ class Pass:
 
     def keep(self, node: Node, part: Part) -> Part:
         if self.store is not None and node.level >= self.kept_level:
-            checkpoints.save(self.store.child(node_name(node)), part)
+            census = part[1]
+            # A byte for every other number that was read is an eighth of float32 input.
+            small = max(_ALWAYS_SMALL, census.n_rows * len(census.gaps) / 2)
+            checkpoints.save(self.store.child(node_name(node)), part, small if self.only_small else math.inf)
         return part
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from dask.task_spec import Task, TaskRef
@@ -95,7 +95,7 @@ class Run:
         fan_in: int | None = None,
         blocks: Sequence[int] | None = None,
         carry: bool = False,
-        keep: bool = True,
+        keep: bool | Literal["small"] = True,
     ) -> Any:
         """Make one pass: ``leaf`` on each block, ``merge`` up the tree, and ``finish`` at the root.
 
@@ -115,10 +115,11 @@ class Run:
             Read the id columns too.
         keep
             False for a pass that writes to scratch: it always runs, since what it wrote may be gone.
+            ``"small"`` for one with bulky values: a subtree is stored only if far smaller than its rows.
         """
         indices = range(points.tiling.n_blocks) if blocks is None else blocks
         warn_of_absent_chunks(points)
-        record = self._record(phase, keep)
+        record = self._record(phase, bool(keep))
         if (outcome := record.load()) is None:
             self.stage(points)
         began = time.perf_counter()
@@ -138,7 +139,7 @@ class Run:
                     receiver.seen["block"] |= resumed
                 work = Pass(
                     phase, source.reader, indices, shape, leaf, merge, check, finish, scheduler.threads,
-                    channel, record.nodes,
+                    channel, record.nodes, keep == "small",
                 )  # fmt: skip
                 while outcome is None:
                     try:

@@ -101,3 +101,14 @@ def test_a_pass_that_is_not_kept_always_runs(make_points, store):
             make_points([1], [1], reads.append), "test-a", nothing, nothing, keep=False
         )
     assert reads == [0, 0]
+
+
+def test_bulky_subtrees_need_not_be_stored(make_points, store, tmp_path):
+    def leaf(block):
+        return np.zeros(200_000 * block.index)
+
+    def stored(*_):
+        return [path.name for path in tmp_path.glob("*/0-*")]
+
+    points, run = make_points(range(2), [1, 1]), Run(checkpoints=store)
+    assert run.reduce(points, "test-a", leaf, nothing, finish=stored, keep="small") == ["0-0"]

@@ -11,6 +11,7 @@ import zarr
 from benchmarks import datasets
 
 _FEWEST_ROWS = 1000
+_SAMPLE_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -67,22 +68,38 @@ OTHERS = {
     "separated": Workload(
         partial(datasets.blobs, n_columns=32, n_blobs=64, spread=50), 125_000, 64, 1_000_000
     ),
-    "everyday": Workload(_blobs(16), 125_000, 32, 500_000),
+    "everyday": Workload(_blobs(16), 50_000, 16, 300_000),
 }
 
 WORKLOADS = TUNED | HELD_OUT | SHAPES | OTHERS
 _SAME_ROWS = {"k-16384": "embeddings"}
 
 
+def k_of(name: str, n_rows: int) -> int:
+    """A workload's k, lowered only where a reduced scale leaves too few rows for it."""
+    return min(WORKLOADS[name].k, n_rows // 10)
+
+
 def store_of(name: str, folder: Path, scale: float = 1.0) -> Path:
-    """The Zarr store of a workload, built on first use. It takes its name only once it is whole."""
+    """The Zarr store of a workload, built on first use."""
     name = _SAME_ROWS.get(name, name)
     path = folder.resolve() / (f"{name}.zarr" if scale == 1 else f"{name}-{scale:g}.zarr")
     if not path.exists():
         workload = WORKLOADS[name]
-        rows = workload.rows(scale)
-        chunks = (max(100, round(workload.chunk_rows * scale)), rows.shape[1])
-        partial_path = path.with_suffix(".partial")
-        zarr.create_array(partial_path, data=rows, chunks=chunks, overwrite=True)
-        partial_path.rename(path)
+        _write(path, workload.rows(scale), max(100, round(workload.chunk_rows * scale)))
     return path
+
+
+def sample_of(store: Path) -> Path:
+    """A small store of the same type and width, on which contenders import and compile."""
+    path = store.with_suffix(".sample.zarr")
+    if not path.exists():
+        _write(path, zarr.open_array(store, mode="r")[:_SAMPLE_ROWS], _SAMPLE_ROWS // 2)
+    return path
+
+
+def _write(path: Path, rows: np.ndarray, chunk_rows: int) -> None:
+    """The store takes its name only once it is whole."""
+    unfinished = path.with_suffix(".partial")
+    zarr.create_array(unfinished, data=rows, chunks=(chunk_rows, rows.shape[1]), overwrite=True)
+    unfinished.rename(path)

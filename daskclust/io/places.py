@@ -56,7 +56,7 @@ class Place(ABC):
 
     @abstractmethod
     def create(self) -> Any:
-        """A context manager that yields a file, which appears only when whole. Its folder must exist."""
+        """A context manager that yields a file, which is left only if it is whole. Its folder must exist."""
 
     @abstractmethod
     def is_file(self) -> bool: ...
@@ -184,9 +184,13 @@ class RemotePlace(Place):
     @contextmanager
     def create(self) -> Iterator[IO[bytes]]:
         with self._reach() as (fs, path):
-            with fs.open(path, "wb", autocommit=False) as file:
-                yield file
-            file.commit()
+            try:
+                with fs.open(path, "wb") as file:
+                    yield file
+            except BaseException:
+                # Closing the file has stored what there was of it.
+                self.remove()
+                raise
 
     def read(self) -> bytes:
         with self._reach() as (fs, path):

@@ -6,11 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from daskclust.errors import InputError
+from daskclust.io.readers import frames
 from daskclust.io.readers.arrays import is_a, is_sparse, open_dask, open_numpy, sparse_error
 from daskclust.io.readers.grids import open_grid
+from daskclust.io.readers.ids import ids_of_rows, rows_of_ids
 from daskclust.io.readers.options import Options, as_names, as_numbers
 from daskclust.io.readers.weights import attach
 from daskclust.points import Features, Points
+
+__all__ = ["absent_chunks", "ids_of_rows", "open", "open_like", "rows_of_ids"]
 
 Names = str | int | Sequence[str | int] | None
 
@@ -24,6 +28,7 @@ def open(
     nodata: float | Sequence[float] | None = None,
     weights: Any = None,
     ids: Names = None,
+    decimal: str | None = None,
     storage_options: dict[str, Any] | None = None,
 ) -> Points:
     """Describe ``source`` as rows to cluster. Only metadata are read, and the start of a text file.
@@ -46,6 +51,8 @@ def open(
         An xarray array is broadcast by dimension name.
     ids
         The table columns to carry to the output. By default, those named like an id or an index.
+    decimal
+        The decimal mark of a CSV file, ``"."`` or ``","``, where its values leave that in doubt.
     storage_options
         For fsspec: credentials, an endpoint.
 
@@ -62,6 +69,7 @@ def open(
         weights,
         as_names(ids, "ids"),
         storage_options,
+        decimal,
     )
     return _open(source, options)
 
@@ -75,6 +83,7 @@ def open_like(
     nodata: float | Sequence[float] | None = None,
     weights: Any = None,
     ids: Names = None,
+    decimal: str | None = None,
     storage_options: dict[str, Any] | None = None,
 ) -> Points:
     """Open new data for a model that was fitted on ``features``.
@@ -90,6 +99,7 @@ def open_like(
         weights,
         as_names(ids, "ids"),
         storage_options,
+        decimal,
         features,
     )
     points = _open(source, options)
@@ -126,7 +136,9 @@ def _open(source: Any, options: Options) -> Points:
 def _reopened(points: Points, options: Options) -> Points:
     """``points`` itself, unless ``options`` ask for something else of its source."""
     changes = {
-        key: value for key in ("features", "columns", "ids") if (value := getattr(options, key)) is not None
+        key: value
+        for key in ("features", "columns", "ids", "decimal")
+        if (value := getattr(options, key)) is not None
     }
     changes |= {key: value for key in ("exclude", "nodata") if (value := getattr(options, key))}
     if options.weights_name:
@@ -156,13 +168,19 @@ def _read(source: Any, options: Options) -> Points:
     if is_a(source, "dask.array", "Array"):
         return open_dask(source, options)
     if is_a(source, "zarr", "Array", "Group"):
-        from daskclust.io.readers.stores import node_grid
+        from daskclust.io.readers.stores import open_zarr
 
-        return open_grid(node_grid(source), options)
+        return open_zarr(source, options)
     if is_a(source, "xarray", "DataArray", "Dataset"):
         from daskclust.io.readers.labelled import xarray_grid
 
         return open_grid(xarray_grid(source), options)
+    if is_a(source, "pandas", "DataFrame", "Series"):
+        return frames.open_pandas(source, options)
+    if is_a(source, "dask.dataframe", "DataFrame", "Series"):
+        return frames.open_dask_frame(source, options)
+    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
+        return frames.open_arrow(source, options)
     if is_sparse(source):
         raise sparse_error("this matrix")
     return open_numpy(source, options)

@@ -13,8 +13,9 @@ from daskclust.io.readers.features import PLAIN_DIMS, default_dims
 from daskclust.io.readers.grids import Grid, check_numeric, check_size, open_grid
 from daskclust.io.readers.missing import mask
 from daskclust.io.readers.options import Options
-from daskclust.io.readers.regions import Variable, chunk_edges, dask_chunks, dense
+from daskclust.io.readers.regions import Variable, chunk_edges, dask_chunks, dense, even_edges
 from daskclust.points import Features, Feed, Points, Tiling, block_rows
+from daskclust.points.block import working_dtype
 
 
 def is_a(value: Any, module: str, *names: str) -> bool:
@@ -58,30 +59,32 @@ class NotNumbers(InputError, TypeError):
 def variable_of(array: Any, name: str = "", dims: tuple[str, ...] | None = None) -> Variable:
     """Of a NumPy array, or of a Dask array with known chunk lengths."""
     chunks = chunk_edges(array.shape, array.chunks) if hasattr(array, "__dask_graph__") else None
+    dtype = working_dtype(array.dtype) if hasattr(array, "mask") else array.dtype
     return Variable(
-        name, default_dims(array.ndim) if dims is None else dims, array.shape, array.dtype, array, chunks
+        name, default_dims(array.ndim) if dims is None else dims, array.shape, dtype, array, chunks
     )
 
 
 def open_numpy(values: Any, options: Options) -> Points:
     array = as_numpy(values)
     chooses = options.features is not None or options.columns is not None or options.exclude or options.ids
+    chooses = chooses or options.nodata or hasattr(array, "mask")
     if array.ndim != 2 or chooses or options.weights_name or (options.like and options.like.meta):
         return open_grid(Grid([variable_of(array)]), options)
     # The general path would take longer than a fit of a small array.
     n_rows, width = array.shape
     check_size("array", n_rows, width)
     n_blocks = -(-n_rows // block_rows(n_rows, width, array.itemsize))
-    edges = np.arange(n_blocks + 1) * n_rows // n_blocks
+    edges = even_edges(n_rows, -(-n_rows // n_blocks))
     tiling, feed = (
         Tiling(PLAIN_DIMS[:1], (n_blocks,), (edges,)),
-        Feed(partial(_slice, array, edges, options.nodata)),
+        Feed(partial(slice_block, array, edges)),
     )
     return Points(feed, tiling, Features.plain(width), array.dtype, in_memory=True)
 
 
-def _slice(array: np.ndarray, edges: np.ndarray, nodata: tuple[float, ...], index: int) -> np.ndarray:
-    return mask(dense(array[edges[index] : edges[index + 1]]), nodata)
+def slice_block(values: Any, edges: np.ndarray, index: int) -> Any:
+    return values[edges[index] : edges[index + 1]]
 
 
 def has_unknown_lengths(array: Any) -> bool:

@@ -13,7 +13,7 @@ from zarr.storage import LocalStore
 
 from daskclust.errors import InputError
 from daskclust.io.readers.location import Location, redact, unreadable
-from daskclust.io.readers.regions import Edges, Region, cell, chunk_edges, extent, overlapping, shared
+from daskclust.io.readers.regions import Edges, Region, cell, chunk_edges, extent, overlapping, shared, shown
 
 _COMPRESSORS = {"zstd": numcodecs.Zstd, "blosc": numcodecs.Blosc, "gzip": numcodecs.GZip}
 _SHARD_INDEX = [{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}]
@@ -143,11 +143,11 @@ class ZarrData:
             raise
         except Exception as error:
             key = self.array.metadata.encode_chunk_key(place)
-            span = ", ".join(f"{s.start}:{s.stop}" for s in cell(self._grids[1], place))
+            span = shown(cell(self._grids[1], place))
             if self.location:
-                with (self.location / key).reading(f"the chunk at [{span}]"):
+                with (self.location / key).reading(f"the chunk at {span}"):
                     raise
-            raise unreadable(f"chunk {key} of {self.name}, at [{span}]", redact(repr(error)), error) from None
+            raise unreadable(f"chunk {key} of {self.name}, at {span}", redact(repr(error)), error) from None
 
     def _read_file(self, place: tuple[int, ...], target: np.ndarray, part: Region) -> None:
         assert self.coding and self.location

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -54,7 +55,8 @@ def feature_dims(variables: Sequence[Variable], asked: tuple[str, ...] | None, w
         return (named[0],)
     if len(dims) == 2 and len(variables) == 1 and not _AXIS_NAMES.intersection(lower):
         return (dims[1],)
-    example = min(dims, key=sizes.__getitem__)
+    others = [dim for dim in dims if dim.lower() not in _PLACE_NAMES]
+    example = ",".join(others) if 0 < len(others) < len(dims) else min(dims[::-1], key=sizes.__getitem__)
     raise InputError(
         f"Say which dimensions of {what} make up a row, with features= (--features); the others index the rows. "
         f"Its dimensions are {shown}. For example: --features {example}. "
@@ -80,9 +82,9 @@ def picks(sizes: dict[str, int], coords: Coords, options: Options, by_label: boo
             own = labels(dim, size, coords)
             if set(fitted[dim]) <= set(own) and len(set(own)) == size:
                 wanted[dim] = fitted[dim]
-            elif dim in coords and np.asarray(coords[dim][1]).dtype.kind in "OSUT":
-                if not all(label.isdigit() for label in fitted[dim]):
-                    check_names(fitted[dim], own, dim)
+            elif dim in coords and not any(re.search(r"^-?\d", label) for label in (*own, *fitted[dim])):
+                # Numbers, such as times, may move on; words name the columns.
+                check_names(fitted[dim], own, dim)
     if by_label and (options.columns is not None or options.exclude):
         if len(sizes) != 1:
             raise InputError(

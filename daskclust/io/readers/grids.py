@@ -41,6 +41,7 @@ class Grid:
     absent: dict[str, Callable[[], int]] = field(default_factory=dict)
     """Counts the chunks that are not stored, for each variable."""
     notes: tuple[str, ...] = ()
+    format: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +102,9 @@ def open_grid(grid: Grid, options: Options) -> Points:
         notes.append("Each row crosses many chunks, so one extra pass copies the data to a scratch folder.")
     used = [*(variable.name for variable in variables), options.weights_name]
     counts = [count for name, count in grid.absent.items() if name in used or not grid.dataset]
+    learned: dict[str, Any] = {"storage": _storage(grid.format, lead, len(variables))} if grid.format else {}
+    if counts:
+        learned["count_absent"] = lambda: sum(count() for count in counts)
     choices = used, dims, places, options.nodata
     return Points(
         feed(variables),
@@ -117,8 +121,16 @@ def open_grid(grid: Grid, options: Options) -> Points:
         coords=partial(_row_coords, grid.coords, row_dims),
         notes=(*grid.notes, *notes),
         stage=(lambda run: feed(scratch.stage(variables, row_dims, run))) if staged else None,
-        learned={"count_absent": lambda: sum(count() for count in counts)} if counts else {},
+        learned=learned,
     )
+
+
+def _storage(format: str, lead: Variable, n_variables: int) -> str:
+    """How the input is stored, in one line."""
+    grids = {"chunks": lead.chunks, "shards": lead.shards}
+    parts = [f"{word} {tuple(map(longest, edges))}" for word, edges in grids.items() if edges]
+    count = f"{n_variables} variables such as " if n_variables > 1 else ""
+    return f"{format}, {count}{lead.shape} {lead.dtype}{' in ' if parts else ''}{', '.join(parts)}"
 
 
 def check_size(name: str, n_rows: int | None, n_columns: int) -> None:

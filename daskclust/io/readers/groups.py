@@ -6,8 +6,18 @@ from typing import Any
 from daskclust.errors import InputError
 from daskclust.io.readers.arrays import sparse_error
 from daskclust.io.readers.grids import NUMERIC
+from daskclust.io.readers.location import Location
 
+ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
+INGEST = "daskclust_ingest"
+"""The attribute in which `ingest` says whether it finished, and what the columns are."""
+BESIDE = "beside"
+"""The folder in which `ingest` keeps coordinates, weights and ids."""
 _MOST_LISTED = 30
+
+
+def is_zarr(location: Location) -> bool:
+    return any((location / mark).kind() for mark in ZARR_MARKS)
 
 
 def is_sparse_group(attrs: Mapping[str, Any]) -> bool:

@@ -11,7 +11,8 @@ from daskclust.io.readers.arrays import is_sparse, sparse_error, variable_of
 from daskclust.io.readers.extras import require
 from daskclust.io.readers.grids import Grid
 from daskclust.io.readers.location import Location
-from daskclust.io.readers.regions import Region, Variable, chunk_edges
+from daskclust.io.readers.regions import Region, Variable, chunk_edges, shown
+from daskclust.points.block import working_dtype
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +28,7 @@ class XarrayData:
     def __getitem__(self, region: Region) -> np.ndarray:
         if self.location is None:
             return self.variable[region].values
-        span = ", ".join(f"{s.start}:{s.stop}" for s in region)
-        with self.location.reading(f"{self.name}[{span}]"):
+        with self.location.reading(f"{self.name}{shown(region)}"):
             return self.variable[region].values
 
 
@@ -130,7 +130,7 @@ def netcdf_grid(location: Location, inner: str, classic: bool) -> Grid:
         whole = xarray_grid(dataset, location)
         grid = replace(xarray_grid(dataset[leaf], location), others=whole.variables) if leaf else whole
     variables = [replace(v, data=replace(v.data, keep=copy)) for v in grid.variables]
-    return replace(grid, variables=variables, name=str(location / inner))
+    return replace(grid, variables=variables, name=str(location / inner), format="NetCDF")
 
 
 def _check_whole(location: Location) -> None:
@@ -160,9 +160,7 @@ class RasterData:
         with self.location.reading(where), self.open() as raster:
             window = ((rows.start, rows.stop), (columns.start, columns.stop))
             indexes = list(range(bands.start + 1, bands.stop + 1))
-            # A mask band or an alpha band marks pixels that hold no data, whatever their values.
-            masked = any(flag.name == "per_dataset" for flags in raster.mask_flag_enums for flag in flags)
-            return raster.read(indexes, window=window, masked=masked)
+            return raster.read(indexes, window=window, masked=_has_mask(raster))
 
 
 def geotiff_grid(location: Location) -> Grid:
@@ -171,11 +169,17 @@ def geotiff_grid(location: Location) -> Grid:
     warnings.filterwarnings("ignore", category=require("rasterio", "geotiff").errors.NotGeoreferencedWarning)
     with location.reading(), data.open() as raster:
         tile = (1 if raster.profile.get("interleave") == "band" else raster.count, *raster.block_shapes[0])
-        source = location.path if location.local else raster
+        source, masked = location.path if location.local else raster, _has_mask(raster)
         with rioxarray.open_rasterio(source, cache=False) as array:
             grid = xarray_grid(
                 array.assign_coords({name: c.load() for name, c in array.coords.items()}), location
             )
     [variable] = grid.variables
-    variable = replace(variable, data=data, chunks=chunk_edges(variable.shape, tile))
-    return replace(grid, variables=[variable], features=("band",))
+    dtype = working_dtype(variable.dtype) if masked else variable.dtype
+    variable = replace(variable, data=data, dtype=dtype, chunks=chunk_edges(variable.shape, tile))
+    return replace(grid, variables=[variable], features=("band",), format="GeoTIFF")
+
+
+def _has_mask(raster: Any) -> bool:
+    """A mask band or an alpha band marks pixels that hold no data, whatever their values."""
+    return any(flag.name == "per_dataset" for flags in raster.mask_flag_enums for flag in flags)

@@ -13,6 +13,7 @@ from daskclust.errors import DaskclustError, InputError
 from daskclust.io.readers.extras import require
 
 _SECRET_OPTION = re.compile("key|secret|token|pass|credential|auth|sas|connection", re.IGNORECASE)
+_REMOTE_BLOCK = 1 << 20
 _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
 
 
@@ -64,8 +65,10 @@ class Location:
     def __truediv__(self, name: str) -> "Location":
         return self.at(f"{self.path.rstrip('/')}/{name}") if name else self
 
-    def open(self) -> IO[bytes]:
-        return self.fs.open(self.path, "rb")
+    def open(self, cache: str = "blockcache") -> IO[bytes]:
+        """``cache`` is how fsspec reads ahead in a remote file; ``"none"`` suits long reads."""
+        options = {} if self.local else {"cache_type": cache, "block_size": _REMOTE_BLOCK}
+        return self.fs.open(self.path, "rb", **options)
 
     def read(self, start: int, stop: int) -> bytes:
         with self.reading():
@@ -75,10 +78,10 @@ class Location:
         """``"file"``, ``"directory"``, or None where there is nothing."""
         with self.reading():
             try:
-                self.fs.info(self.path)
+                info = self.fs.info(os.path.realpath(self.path) if self.local else self.path)
             except (FileNotFoundError, NotADirectoryError):
                 return None
-            return "directory" if self.fs.isdir(self.path) and self.fs.protocol[0] != "http" else "file"
+            return "directory" if info["type"] == "directory" else "file"
 
     def matches(self) -> list["Location"]:
         """The files under this folder or matching this glob, in natural order, less hidden ones and marks."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from daskclust.errors import InputError
 from daskclust.io.readers.location import Location
-from daskclust.io.readers.regions import Region, extent
+from daskclust.io.readers.regions import Region, extent, shown
 
 
 def header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -44,7 +44,7 @@ class NpyData:
         axis = max((i for i, size in enumerate(shape) if out.shape[i] < size), default=0)
         corner = np.array([s.start for s in region])
         strides = self.dtype.itemsize * np.cumprod([1, *shape[:0:-1]])[::-1]
-        with self.location.reading(), self.location.open() as file:
+        with self.location.reading(shown(region)), self.location.open("none") as file:
             for place in np.ndindex(out.shape[:axis]):
                 start = self.offset + int(corner @ strides + np.array(place, np.int64) @ strides[:axis])
                 run = out[place].reshape(-1).view(np.uint8)

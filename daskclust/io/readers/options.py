@@ -23,8 +23,13 @@ class Options:
     weights: Any = None
     ids: tuple[str, ...] | None = None
     storage_options: dict[str, Any] | None = None
+    decimal: str | None = None
     like: Features | None = None
     """The features of a fitted model, which the rows must match."""
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'decimal= (--decimal) is {self.decimal!r}; give "." or ",".')
 
     @property
     def weights_name(self) -> str | None:

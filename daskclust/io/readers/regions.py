@@ -103,10 +103,19 @@ def _split(units: list[Edges], target: int) -> list[Edges]:
         lengths = np.diff(unit)
         parts = -(-lengths // room)
         within = np.arange(parts.sum()) - np.repeat(np.cumsum(parts) - parts, parts)
-        starts = np.repeat(unit[:-1], parts) + within * np.repeat(lengths, parts) // np.repeat(parts, parts)
+        starts = np.repeat(unit[:-1], parts) + within * np.repeat(-(-lengths // parts), parts)
         edges[axis] = np.append(starts, unit[-1])
         target = max(1, target // longest(edges[axis]))
     return edges
+
+
+def snapped(blocks: Edges, chunks: Edges) -> Edges:
+    """The edges of groups of whole chunks that follow ``blocks`` as nearly as they can."""
+    return np.unique(chunks[chunks.searchsorted(blocks, "right") - 1])
+
+
+def shown(region: Region) -> str:
+    return f"[{', '.join(f'{s.start}:{s.stop}' for s in region)}]"
 
 
 def overlapping(edges: Sequence[Edges], region: Region) -> list[tuple[int, ...]]:
@@ -201,7 +210,7 @@ def cut(variable: Variable, tiling: Tiling) -> Feed:
     else:
         # Where blocks would share a chunk, a task of its own reads it for all of them.
         pieces = tuple(
-            np.unique(own[own.searchsorted(blocks[dim], "right") - 1]) if dim in blocks else own[[0, -1]]
+            snapped(blocks[dim], own) if dim in blocks else own[[0, -1]]
             for dim, own in zip(variable.dims, variable.chunks, strict=True)
         )
         if all(np.array_equal(e, blocks.get(dim, e)) for dim, e in zip(variable.dims, pieces, strict=True)):

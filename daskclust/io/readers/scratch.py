@@ -63,11 +63,20 @@ class Scratch:
             ) from None
 
 
+def copy_of(location: Location) -> tuple[Scratch, str]:
+    """A local copy of a remote file, for a library that reads no other kind. It lasts as long as the folder."""
+    folder = Scratch()
+    folder.make()
+    with location.open() as file, folder.writing("copy") as copy:
+        shutil.copyfileobj(file, copy)
+    return folder, folder / "copy"
+
+
 def copy_pass(run: Run, copies: Feed, n_tasks: int) -> None:
     """Read ``copies`` once for each task, as a pass of ``run``."""
     tasks = Points(joined([copies], _no_rows), Tiling.unknown(n_tasks), Features.plain(1), np.dtype("f4"))
     census = run.census
-    run.reduce(tasks, "stage-rows", nothing, nothing)
+    run.reduce(tasks, "stage-rows", nothing, nothing, keep=False)
     run.census = census
 
 

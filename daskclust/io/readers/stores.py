@@ -16,20 +16,14 @@ from zarr.storage import FsspecStore, LocalStore, ZipStore
 from daskclust.errors import InputError
 from daskclust.io.readers.chunks import ZarrData, grids
 from daskclust.io.readers.features import default_dims
-from daskclust.io.readers.grids import Grid
-from daskclust.io.readers.groups import choose_error, is_sparse_group
+from daskclust.io.readers.grids import Grid, open_grid
+from daskclust.io.readers.groups import INGEST, ZARR_MARKS, choose_error, is_sparse_group, is_zarr
 from daskclust.io.readers.location import Location
+from daskclust.io.readers.options import Options
 from daskclust.io.readers.regions import Variable
-
-MARKS = ("zarr.json", ".zarray", ".zgroup")
-INGEST = "daskclust_ingest"
-"""The attribute in which `ingest` says whether it finished, and what the columns are."""
+from daskclust.points import Points
 
 _CHUNK_KEY = re.compile(r"(c[./])?\d+([./]\d+)*")
-
-
-def is_node(location: Location) -> bool:
-    return any((location / mark).kind() for mark in MARKS)
 
 
 def store_at(location: Location, read_only: bool = True) -> Any:
@@ -49,7 +43,7 @@ def open_node(location: Location) -> Any:
 
 def _is_group(location: Location) -> bool:
     try:
-        return is_node(location)
+        return is_zarr(location)
     except InputError:  # Access may be granted to the array alone.
         return False
 
@@ -68,10 +62,7 @@ def open_zipped(location: Location, inner: str) -> Any:
                 target_options=location.fs.storage_options,
             )
             store = store_at(Location(archive, ""))
-        # An archive of a store's folder, rather than of its contents, holds the store one level down.
-        tops = _keys(store.list_dir(""))
-        top = "" if set(tops) & set(MARKS) or len(tops) != 1 or inner.startswith(tops[0]) else tops[0]
-        return _node(store, f"{top}/{inner}".strip("/"))
+        return _node(store, inner)
 
 
 def _node(store: Any, path: str) -> Any:
@@ -82,11 +73,16 @@ def _node(store: Any, path: str) -> Any:
         return zarr.open_group(store, path=path, mode="r", use_consolidated=False)
 
 
-def node_grid(node: Any, name: str | None = None, file: Location | None = None) -> Grid:
-    """``file`` is the archive that holds the node, if any."""
+def open_zarr(node: Any, options: Options, name: str | None = None, file: Location | None = None) -> Points:
+    """``file`` is the archive that holds the array or the group, if any."""
     name = name or _name(node)
     grid = _group_grid(node, name) if isinstance(node, zarr.Group) else _described(node, name)
-    return replace(grid, files=[file]) if file else grid
+    grid = replace(grid, files=[file] if file else grid.files, format=f"Zarr v{node.metadata.zarr_format}")
+    if INGEST in node.attrs:
+        from daskclust.io.readers.ingested import open_ingested
+
+        return open_ingested(node, grid, _location(node), options)
+    return open_grid(grid, options)
 
 
 def array_grid(array: Any, name: str | None = None) -> Grid:
@@ -120,12 +116,12 @@ def _described(array: Any, name: str) -> Grid:
         level["path"] == array.basename for level in _pyramid(parent).get("datasets", ())
     ):
         return _ome(grid, parent)
-    if parent is not None and _dims(array) and (members := _dataset_members(parent)):
-        if len(members) > 1 or array.metadata.zarr_format == 2 or "_FillValue" in array.attrs:
-            whole = _dataset(parent, members, name)
-            if own := [variable for variable in whole.variables if variable.name == array.basename]:
-                coords = {key: each for key, each in whole.coords.items() if set(each[0]) <= set(own[0].dims)}
-                return replace(grid, variables=own, coords=coords, others=whole.variables)
+    members = _dataset_members(parent) if parent is not None and _dims(array) else {}
+    if len(members) > 1 or (members and (array.metadata.zarr_format == 2 or "_FillValue" in array.attrs)):
+        whole = _dataset(parent, members, name)
+        if own := [variable for variable in whole.variables if variable.name == array.basename]:
+            coords = {key: each for key, each in whole.coords.items() if set(each[0]) <= set(own[0].dims)}
+            return replace(grid, variables=own, coords=coords, others=whole.variables)
     return grid
 
 
@@ -136,12 +132,27 @@ def _group_grid(group: Any, name: str) -> Grid:
         return replace(grid, notes=(f"Reading the finest level of the image, {path!r}.",))
     if members := _dataset_members(group):
         return _dataset(group, members, name)
+    raise choices(group, name)
+
+
+def choices(node: Any, name: str) -> InputError:
+    """The error that lists what could be clustered under a group."""
+    if isinstance(node, zarr.Array):
+        return InputError(f"{name} is an array, with no parts to name.")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of files that are not Zarr's.
-        nodes = dict(group.members(max_depth=None))
-    arrays = {path: (node.shape, node.dtype) for path, node in nodes.items() if isinstance(node, zarr.Array)}
-    raise choose_error(
-        name, group.attrs, arrays, [path for path, n in nodes.items() if is_sparse_group(n.attrs)]
-    )
+        return _listed(name, node.attrs, dict(node.members(max_depth=None)))
+
+
+def nested_choices(folder: Location) -> InputError:
+    """The same for a folder that holds arrays or groups, but is not marked as a group itself."""
+    marks = (path.rpartition("/") for path in folder.listing())
+    nodes = {path: open_node(folder / path) for path, _, name in marks if name in ZARR_MARKS}
+    return _listed(str(folder), {}, nodes)
+
+
+def _listed(name: str, attrs: Any, nodes: dict[str, Any]) -> InputError:
+    arrays = {path: (each.shape, each.dtype) for path, each in nodes.items() if isinstance(each, zarr.Array)}
+    return choose_error(name, attrs, arrays, [path for path, n in nodes.items() if is_sparse_group(n.attrs)])
 
 
 def _dataset_members(group: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from daskclust.algorithms.model import Model
 from daskclust.report import colors
 from daskclust.report.curves import thinned
-from daskclust.report.plane import column_name, sample_of
+from daskclust.report.plane import column_name, deviations, sample_of
 from daskclust.report.svg import INK, Axis, Chart, Plot
 from daskclust.report.text import brief, counted, number
 
@@ -44,11 +44,8 @@ def profiles(model: Model, sizes: np.ndarray | None) -> Plot:
     k, width = model.centers.shape
     lines = np.arange(k) if sizes is None or k <= _MOST_LINES else np.argsort(-sizes, kind="stable")
     lines = lines[:_MOST_LINES]
-    points, weights = sample_of(model)
-    step = max(1, points.size >> 20)
-    few, shares = points[::step].astype(np.float64), weights[::step] + 1e-9 * weights.max()
-    mean = np.average(few, axis=0, weights=shares)
-    spread = np.sqrt(np.average((few - mean) ** 2, axis=0, weights=shares))
+    mean, rows = deviations(*sample_of(model))
+    spread = np.linalg.norm(rows, axis=0)
     varies = spread > 1e-12 * np.abs(mean)
     scores = np.divide(model.centers[lines] - mean, spread, out=np.zeros((len(lines), width)), where=varies)
     columns = np.sort(np.argsort(-np.abs(scores).mean(axis=0), kind="stable")[:_MOST_COLUMNS])
@@ -60,7 +57,7 @@ def profiles(model: Model, sizes: np.ndarray | None) -> Plot:
     if len(columns) < width:
         note += f" The {len(columns)} of {width:,} columns where they stand out most."
     written = len(columns) <= _MOST_WRITTEN
-    size = (min(960, max(380, 62 * len(columns))), len(lines) * (24 if len(lines) <= 12 else 16))
+    size = (min(960, max(380, 62 * len(columns))), max(48, len(lines) * (24 if len(lines) <= 12 else 16)))
     named = range(0, len(columns), math.ceil(len(columns) / (size[0] / 24)))
     names = [(i, column_name(model, columns[i], 18)) for i in named]
     slant = 7 * max(len(name) for _, name in names) > size[0] / len(names)
@@ -70,7 +67,10 @@ def profiles(model: Model, sizes: np.ndarray | None) -> Plot:
     chart.image(colors.diverging(scores))
     if written:
         for (i, j), score in np.ndenumerate(scores):
-            words, ink = brief(model.centers[lines[i], columns[j]]), "white" if abs(score) > 0.75 else INK
+            words, ink = (
+                brief(float(model.centers[lines[i], columns[j]])),
+                "white" if abs(score) > 0.75 else INK,
+            )
             chart.text(float(chart.px(j)), float(chart.py(i)) + 4, words, fill=ink)
     keys = {-2: "−2", -1: "−1", 0: "0", 1: "+1", 2: "+2 standard deviations"}
     chart.legend([(colors.css(colors.diverging(np.array(z / _DEEPEST))), keys[z]) for z in keys], size[0])

@@ -12,8 +12,8 @@ from daskclust.report.text import counted, printable
 _MOST_NUMBERED = 24
 _GRAY = "#7d9cc0"
 _BINS = 110
-# The axes only have to show the data well, so a few hundred rows and a few iterations settle them.
-_ROWS_FOR_AXES, _SPARE_AXES, _ITERATIONS = 768, 6, 3
+# Means and axes only have to show the data well, so this many values and iterations settle them.
+_MOST_VALUES, _SPARE_AXES, _ITERATIONS = 1 << 20, 6, 3
 
 
 class Plane(NamedTuple):
@@ -29,6 +29,14 @@ def sample_of(model: Model) -> Preview:
     return model.preview
 
 
+def deviations(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted mean, and rows whose squares add up to each column's variance."""
+    kept = np.flatnonzero(weights)[:: max(1, points.size // _MOST_VALUES)]
+    rows, shares = points[kept].astype(np.float64), weights[kept] / weights[kept].sum()
+    mean = shares @ rows
+    return mean, (rows - mean) * np.sqrt(shares)[:, None]
+
+
 def column_name(model: Model, column: int, most: int) -> str:
     names = model.features.names
     return str(column) if names is None else printable(names[column], most)
@@ -41,10 +49,8 @@ def flatten(model: Model) -> Plane:
         prefix = "column " if model.features.names is None else ""
         return Plane(points, model.centers, [prefix + column_name(model, c, 40) for c in range(width)])
     points, centers = model.scaling.apply(points), model.scaled_centers()
-    step = -(-len(points) // _ROWS_FOR_AXES)
-    few, shares = points[::step].astype(np.float64), weights[::step] + 1e-9 * weights.max()
-    mean = np.average(few, axis=0, weights=shares)
-    axes, explained = _principal_axes((few - mean) * np.sqrt(shares / shares.sum())[:, None])
+    mean, rows = deviations(points, weights)
+    axes, explained = _principal_axes(rows)
     names = [f"principal axis {i} ({share:.0%} of the variance)" for i, share in enumerate(explained, 1)]
     mean, axes = mean.astype(centers.dtype), axes.astype(centers.dtype)
     # In slabs, since a centered copy of many wide centers would be large.
@@ -82,9 +88,10 @@ def projection(model: Model) -> Plot:
     sizes = base * np.sqrt(2) ** np.log2(np.maximum(weights / weights.mean(), 0.25)).clip(-1, 3).round()
     for label in np.unique(labels):
         for size in np.unique(sizes[labels == label]):
-            chart.dots(*points[(labels == label) & (sizes == size)].T, shades[label], float(size), 0.55)
+            alike = points[(labels == label) & (sizes == size)]
+            chart.dots(alike[:, 0], alike[:, 1], shades[label], float(size), 0.55)
     if k > _MOST_NUMBERED:
-        chart.dots(*centers.T, INK, float(np.clip(60 / k**0.5, 1.1, 6)), 0.85)
+        chart.dots(centers[:, 0], centers[:, 1], INK, float(np.clip(60 / k**0.5, 1.1, 6)), 0.85)
         return chart.plot()
     for i, (x, y) in enumerate(zip(chart.px(centers[:, 0]), chart.py(centers[:, 1]), strict=True)):
         ring = shades[i % len(shades)]
@@ -115,7 +122,7 @@ def _histogram(
     np.add.at(table, ((across.share(x) * _BINS).astype(int), labels), 100 * weights / weights.sum())
     heights, edges = table.sum(axis=1), np.linspace(across.low, across.high, _BINS + 1)
     up = Axis(-0.07 * heights.max(), 1.05 * heights.max(), "% of the weight")
-    chart = Chart("Coreset and centers", across, up, note=f"Dots mark the {counted(len(centers), 'center')}.")
+    chart = Chart("Coreset and centers", across, up, note="Each dot marks a center.")
     for i in np.flatnonzero(heights):
         chart.box((edges[i], edges[i + 1]), (0, heights[i]), shades[table[i].argmax()])
     chart.dots(centers, np.full(len(centers), up.low / 2), INK, 7 if len(centers) <= _MOST_NUMBERED else 3)

@@ -18,10 +18,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from daskclust.errors import InputError
-from daskclust.report.text import brief, printable
+from daskclust.report.text import brief, number, printable
 
 INK, FAINT, GRID, BLUE, ORANGE = "#1f2933", "#616e7c", "#e4e7eb", "#2f6fb3", "#d9650d"
-LETTER = 6.6
+LETTER = 7.0
 """About the width of one letter of a label."""
 
 
@@ -99,6 +99,8 @@ class Axis:
         step = next(unit * m for m in (1, 2, 5, 10) if unit * m >= rough)
         digits = max(3, math.floor(math.log10(max(-low, high, step))) - math.floor(math.log10(step)) + 1)
         multiples = range(math.ceil(low / step), math.floor(high / step) + 1)
+        if max(-low, high) < 1e5:
+            return [(i * step, number(i * step, max(digits, 6))) for i in multiples]
         return [(i * step, brief(i * step, digits)) for i in multiples]
 
 
@@ -119,11 +121,11 @@ class Chart:
         """``size`` is that of the area inside the axes."""
         self.title, self.x, self.y, (self.width, self.height) = title, x, y, size
         across, up = x.ticks(max(2, int(self.width / 60))), y.ticks(max(2, int(self.height / 36)))
-        self.left = max(62, (34 if y.label else 18) + LETTER * max((len(t) for _, t in up), default=0))
+        self.left = max(62, (38 if y.label else 18) + LETTER * max((len(t) for _, t in up), default=0))
         self.top = 54 if note else 40
         drop = 0.6 * LETTER * max(len(t) for _, t in across) + 20 if slant else 24
         self.foot = self.top + self.height + drop + (22 if x.label else 4)
-        self.extent = max(self.left + self.width + 24, 28 + 0.92 * LETTER * len(note), 28 + 8.5 * len(title))
+        self.extent = max(self.left + self.width + 24, 28 + 0.87 * LETTER * len(note), 28 + 8.5 * len(title))
         self.bottom = self.foot + 4
         self.root = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg")
         _set(self.root, role="img", aria_label=title, font_family="system-ui, sans-serif", font_size=11.5)
@@ -169,7 +171,12 @@ class Chart:
 
     def line(self, x: ArrayLike, y: ArrayLike, color: str = BLUE, **attributes: Any) -> None:
         path = " ".join(f"{a:.1f},{b:.1f}" for a, b in self._pixels(x, y))
-        style = {"fill": "none", "stroke": color, "stroke_width": 2, "stroke_linejoin": "round"}
+        style: dict[str, Any] = {
+            "fill": "none",
+            "stroke": color,
+            "stroke_width": 2,
+            "stroke_linejoin": "round",
+        }
         self.add("polyline", points=path, **(style | attributes))
 
     def dots(self, x: ArrayLike, y: ArrayLike, color: str, size: float, opacity: float = 1.0) -> None:

@@ -133,7 +133,7 @@ def _is_file(scheduler: str) -> bool:
 @contextmanager
 def _environment_kept() -> Iterator[None]:
     """Dask gives workers their thread limits by setting them in this process, and leaves them set."""
-    names = [*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED"]
+    names = [*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED", "__DASK_PARENT_PID"]
     before = {name: os.environ[name] for name in names if name in os.environ}
     try:
         yield

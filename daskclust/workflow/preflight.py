@@ -10,7 +10,7 @@ from fsspec.core import url_to_fs
 
 from daskclust import __version__
 from daskclust.errors import DaskclustError, InputError
-from daskclust.io.places import Place
+from daskclust.io.places import Place, RemotePlace
 from daskclust.io.readers.location import redact
 
 if TYPE_CHECKING:
@@ -108,3 +108,5 @@ def _marker(output: Place) -> Iterator[Place]:
         yield marker
     finally:
         marker.remove()
+        if isinstance(folder, RemotePlace):
+            folder.prune()

@@ -5,6 +5,7 @@ Numba's disk cache has no lock between processes, and each worker would otherwis
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ import numpy as np
 from daskclust.algorithms.assign import tally
 from daskclust.algorithms.fit import fit
 from daskclust.algorithms.settings import Settings
-from daskclust.errors import DaskclustWarning
+from daskclust.errors import DaskclustError, DaskclustWarning
 from daskclust.passes import Run
 from daskclust.points import Features, Feed, Points, Tiling
 
@@ -41,7 +42,8 @@ def warm(client: "Client | None", points: Points, job: Callable[[Points, Run], o
         in_memory=True,
         nan_policy="omit",
     )
-    with warnings.catch_warnings():
+    # Whatever is wrong with the settings, the real work says so in terms of the real data.
+    with warnings.catch_warnings(), suppress(DaskclustError):
         warnings.simplefilter("ignore", DaskclustWarning)
         job(sample, Run(None))
 
@@ -52,6 +54,8 @@ def warm_fit(client: "Client | None", settings: Settings, points: Points) -> Non
         settings,
         n_clusters=_CLUSTERS,
         coreset_size=_SUMMARY,
+        n_init=1,
+        max_iter=settings.max_iter and 1,
         n_outliers=min(settings.n_outliers, 1),
         init=settings.init if isinstance(settings.init, str) else "random",
     )

@@ -6,7 +6,8 @@ nested pools, of which only the smallest is measured after every pick.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,9 @@ from daskclust.core.metrics import _FORMS, Metric
 from daskclust.kernels.farthest import greedy
 
 # A pool holds about one in this many rows of the pool around it.
-_POOL_SHARE = 10
+_POOL_SHARE = 20
 _SAMPLE_ROWS = 512
+_FIRST_STAGE = 48
 # Below this many values a front is not worth a thread; one of this many rows stays in the cache.
 _FRONT_VALUES = 1 << 16
 _FRONT_ROWS = 1 << 18
@@ -41,6 +43,10 @@ class Walk:
     def of(cls, centers: np.ndarray, ids: np.ndarray, wanted: int, radius: float = 0.0) -> "Walk":
         return cls(centers, ids, np.full(len(ids), np.inf), wanted, radius)
 
+    def first(self, n: int) -> "Walk":
+        """The same traversal as it stood with ``n`` centers."""
+        return replace(self, centers=self.centers[:n], ids=self.ids[:n], gaps=self.gaps[:n])
+
     def done(self, metric: Metric) -> bool:
         return len(self.ids) >= self.wanted or metric.expand(self.gaps[-1]) <= self.radius
 
@@ -53,29 +59,42 @@ class Walk:
             for front in fronts:
                 front.reduced[np.isin(front.ids, self.ids[known:])] = 0
 
-    def advance(self, fronts: Sequence[Front], floor: Bar, metric: Metric, crew: Crew = ALONE) -> None:
-        """Pick from ``fronts``, which are up to date, until done or no row clears ``floor``."""
+    def front(self, rows: np.ndarray, ids: np.ndarray, bar: Bar, metric: Metric, crew: Crew = ALONE) -> Front:
+        """Measure new rows against the centers, each row only for as long as it clears ``bar``."""
+        front, known = Front.of(rows, ids), 0
+        while known < len(self.ids):
+            stage = self.first(max(_FIRST_STAGE, 6 * known))
+            stage.measure([front], known, bar, metric, crew)
+            known = len(stage.ids)
+        return front
+
+    def advance(
+        self, fronts: Sequence[Front], known: int, floor: Bar, metric: Metric, crew: Crew = ALONE
+    ) -> None:
+        """Pick until done or no row clears ``floor``. The rows have met the first ``known`` centers."""
         n_rows, width = sum(len(front.ids) for front in fronts), self.centers.shape[1]
         few = max(256, 32768 // (width + 13))
         if n_rows <= few:
-            return self._pick_each(Front.join(fronts), floor, metric)
+            front = Front.join(fronts)
+            self.measure([front], known, floor, metric)
+            return self._pick_each(front, floor, metric)
         if len(fronts) > 1 and n_rows * width < _FRONT_VALUES * len(fronts):
             fronts = [Front.join(fronts[i : i + 8]) for i in range(0, len(fronts), 8)]
         size = min(_SAMPLE_ROWS, n_rows // 2)
         sample = Front.join([front.sample(-(-len(front.ids) * size // n_rows)) for front in fronts])
         count = int(len(sample.ids) * max(1 / _POOL_SHARE, 0.6 * few / n_rows))
-        known, bar = len(self.ids), None
+        sample_known, bar = known, None
         while bar != floor and not self.done(metric):
-            before, bar = len(self.ids), max(floor, bar_for([sample], count))
+            self.measure([sample], sample_known, APART, metric)
+            sample_known, bar = len(self.ids), max(floor, bar_for([sample], count))
             self.measure(fronts, known, bar, metric, crew)
-            pool = crew.map(lambda front, bar=bar: front.above(bar), fronts)  # type: ignore[misc]
+            pool = crew.map(partial(Front.above, bar=bar), fronts)
             if sum(len(front.ids) for front in pool) < n_rows:
-                self.advance(pool, bar, metric, crew)
+                self.advance(pool, len(self.ids), bar, metric, crew)
             else:
                 self._pick_each(Front.join(pool), bar, metric)
-            # These rows are now below the bar, even if a function rounds them differently in the sample.
-            self.measure([sample], before, APART, metric)
-            sample.reduced[sample.clearing(bar)] = 0
+            if len(self.ids) == sample_known:  # a function rounded these rows otherwise in the sample
+                sample.reduced[sample.clearing(bar)] = 0
 
     def _pick_each(self, front: Front, floor: Bar, metric: Metric) -> None:
         """Measure every row that clears ``floor`` after each pick."""
@@ -135,9 +154,9 @@ def traverse(
     ]
     walk = Walk.of(rows[start], start, n + 1)
     walk.measure(fronts, 0, EVERY_ROW, metric, crew)
-    walk.advance(fronts, APART, metric, crew)
+    walk.advance(fronts, len(start), APART, metric, crew)
     gaps = np.append(walk.gaps, 0.0)[len(start) : n + 1]
-    walk = Walk.of(walk.centers[:n], walk.ids[:n], n)
+    walk = walk.first(n)
     walk.measure(fronts, len(start), APART if nearest else Bar(float(gaps[-1]), 1), metric, crew)
     whole.labels[walk.ids], whole.reduced[walk.ids] = np.arange(len(walk.ids)), 0
     return Traversed(walk.ids, whole.labels, whole.reduced, gaps)

@@ -18,7 +18,7 @@ _MOST_CANDIDATES = 1 << 24
 
 
 class Bar(NamedTuple):
-    """A place in the order of rows: the farthest first, and of equals the lowest id. Higher bars sort higher."""
+    """A place in the order of rows: the farthest first, and of equals the lowest id."""
 
     reduced: float
     rank: int
@@ -99,7 +99,7 @@ def bar_for(fronts: Sequence[Front], count: int) -> Bar:
 def refresh(
     fronts: Sequence[Front], centers: np.ndarray, known: int, bar: Bar, metric: Metric, crew: Crew = ALONE
 ) -> None:
-    """Give each row that clears ``bar`` its nearest center. Those rows have met the first ``known`` already."""
+    """Give each row that clears ``bar`` its nearest center. Those rows have met the first ``known``."""
     k = len(centers)
     if known == k:
         return
@@ -140,7 +140,7 @@ def refresh(
 
 
 def _rivals(centers: np.ndarray, known: int, reach: np.ndarray, metric: Metric, crew: Crew) -> Groups | None:
-    """For each center itself, then the later ones that could take a row within its ``reach``; None if too many.
+    """For each center itself, then the later ones that could take a row in its ``reach``; None if too many.
 
     A row has met every center up to its own, and by the triangle inequality it cannot prefer one that is
     more than twice as far from its own as it is.

@@ -24,7 +24,7 @@ def clearing(reduced: np.ndarray, bar: float, limit: int, out: np.ndarray) -> in
 def reaches(
     positions: np.ndarray, labels: np.ndarray, reduced: np.ndarray, own: np.ndarray, reach: np.ndarray
 ) -> None:
-    """Gather the labels at ``positions`` into ``own``, and raise each label's ``reach`` to its farthest row."""
+    """Gather the labels at ``positions`` into ``own``, and raise each ``reach`` to its farthest row."""
     for q in range(len(positions)):
         i = np.uint32(positions[q])
         own[q] = labels[i]
@@ -66,7 +66,7 @@ def greedy(
     picks: np.ndarray,
     gaps: np.ndarray,
 ) -> int:
-    """Pick the farthest of the ``live`` rows until ``picks`` is full or none clears the bar; count the picks."""
+    """Pick the farthest of the ``live`` rows until ``picks`` is full or none clears the bar. Count them."""
     n_live, last = len(live), np.int64(-1)
     for count in range(len(picks)):
         kept, best, gap = 0, np.int64(-1), -1.0

@@ -66,6 +66,11 @@ def cluster_costs(
 
 def cluster_minima(labels: np.ndarray, values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Each cluster's least value and the first row that has it; infinity and -1 for an empty cluster."""
-    least, where = np.full(k, np.inf), np.full(k, -1)
-    groups.first_least(labels, values, least, where)
-    return least, where
+    return cluster_census(labels, values, k)[:2]
+
+
+def cluster_census(labels: np.ndarray, values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`cluster_minima`, and each cluster's number of rows."""
+    least, where, sizes = np.full(k, np.inf), np.full(k, -1), np.zeros(k, np.int64)
+    groups.first_least(labels, values, least, where, sizes)
+    return least, where, sizes

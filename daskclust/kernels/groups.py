@@ -40,9 +40,7 @@ def add_offsets(
 
 
 @kernel
-def add_costs(
-    labels: np.ndarray, costs: np.ndarray, weights: np.ndarray, totals: np.ndarray, sums: np.ndarray
-) -> None:
+def add_costs(labels: np.ndarray, costs: np.ndarray, weights: np.ndarray, totals: np.ndarray, sums: np.ndarray) -> None:
     """Add up each cluster's weight and weighted cost."""
     for i in range(len(labels)):
         c = np.uint64(labels[i])
@@ -52,10 +50,13 @@ def add_costs(
 
 
 @kernel
-def first_least(labels: np.ndarray, values: np.ndarray, least: np.ndarray, where: np.ndarray) -> None:
-    """Each cluster's least value, and the first row that has it."""
+def first_least(
+    labels: np.ndarray, values: np.ndarray, least: np.ndarray, where: np.ndarray, sizes: np.ndarray
+) -> None:
+    """Each cluster's least value, the first row that has it, and its number of rows."""
     for i in range(len(labels)):
         c = np.uint64(labels[i])
+        sizes[c] += 1
         if values[i] < least[c]:
             least[c], where[c] = values[i], i
 

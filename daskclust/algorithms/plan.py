@@ -1,0 +1,123 @@
+"""The sizes in the tree. They follow from shapes, arguments and three config keys, never from the machine."""
+
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+from dask.utils import parse_bytes
+
+from daskclust.algorithms.settings import Settings
+from daskclust.core.effort import EFFORTS, Effort
+from daskclust.errors import InputError
+from daskclust.passes import fan_in
+from daskclust.points import Points, block_rows
+from daskclust.points.block import working_dtype
+
+_FEWEST_ROOT_POINTS = 16_384
+# With fewer points than this for each center, passes over all rows make up for the summary.
+_USEFUL = 32
+_RESCUE_PASSES = 3
+_UNTIL_CONVERGENCE = 300
+
+
+def summary_bytes() -> int:
+    """The most bytes that the inputs of one merge may hold: ``daskclust.summary-bytes``."""
+    value = dask.config.get("daskclust.summary-bytes", 512 << 20)
+    try:
+        return parse_bytes(value)
+    except (ValueError, AttributeError):
+        raise InputError(f'daskclust.summary-bytes is {value!r}; set it to a size such as "512MiB".') from None
+
+
+def point_bytes(points: Points) -> int:
+    """A point, its weight and its id."""
+    return points.n_features * working_dtype(points.dtype).itemsize + 16
+
+
+def stream(seed: int, *place: int) -> np.random.Generator:
+    """The random numbers of one place in one pass."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=place))
+
+
+def effort_of(settings: Settings) -> Effort:
+    effort = EFFORTS[settings.effort]
+    return effort if settings.n_init == "auto" else effort._replace(n_init=int(settings.n_init))
+
+
+class TreePlan(NamedTuple):
+    root: int
+    """The size that a union is reduced to."""
+    limit: int
+    """The largest union that is left as it is."""
+    least: int
+    """The size that a block is reduced to, unless its share of the root is more."""
+    fan_in: int
+    n_rows: int | None
+    n_blocks: int
+
+    @classmethod
+    def of(cls, points: Points, k: int, size: Any, effort: Effort) -> "TreePlan":
+        """For ``k`` centers. A ``size`` other than ``"auto"`` is the most points in any summary."""
+        n_rows, n_blocks = points.tiling.n_rows, points.tiling.n_blocks
+        room = summary_bytes() // point_bytes(points)
+        if size == "auto":
+            root = max(effort.root * k, _FEWEST_ROOT_POINTS)
+            limit, least = 2 * root, effort.leaf * k
+            if n_rows is not None and n_rows <= min(limit, room):
+                return cls(n_rows, n_rows, n_rows, fan_in(), n_rows, n_blocks)
+            if n_blocks * least + root <= min(limit, room):  # no union needs reducing
+                return cls(root, min(limit, room), least, fan_in(), n_rows, n_blocks)
+            root, limit = min(root, room // 2), min(limit, room // 2)
+        else:
+            root = limit = least = int(size) if n_rows is None else min(int(size), max(n_rows, k))
+        if root < k or (2 * root > room and n_blocks > 1):
+            raise InputError(
+                f"Merging two summaries of {max(k, root):,} points takes {2 * max(k, root) * point_bytes(points):,} "
+                f"bytes, and daskclust.summary-bytes allows {summary_bytes():,}. Raise that Dask config key, "
+                "or ask for fewer centers or a smaller coreset."
+            )
+        return cls(root, limit, min(least, root), max(2, min(fan_in(), room // limit)), n_rows, n_blocks)
+
+    def leaf_size(self, length: int) -> int:
+        share = length / self.n_rows if self.n_rows else 1 / self.n_blocks
+        return max(self.least, int(self.root * share))
+
+    @property
+    def whole(self) -> bool:
+        """No row is summarised: the solve sees them all."""
+        return self.n_rows is not None and self.n_rows <= min(self.least, self.limit)
+
+
+def refining_passes(settings: Settings, points: Points) -> int:
+    """The most Lloyd passes after seeding."""
+    if settings.max_iter != "auto":
+        return int(settings.max_iter)
+    if not isinstance(settings.init, str) or settings.init != "coreset":
+        return _UNTIL_CONVERGENCE
+    effort = effort_of(settings)
+    plan = TreePlan.of(points, settings.n_clusters, settings.coreset_size, effort)
+    if plan.whole:
+        return 0
+    cramped = settings.coreset_size == "auto" and plan.root < _USEFUL * settings.n_clusters
+    return max(effort.passes, _RESCUE_PASSES * cramped)
+
+
+class Expectation(NamedTuple):
+    passes: int
+    """The most passes of a fit from a coreset."""
+    bytes_per_task: int
+    summary_bytes: int
+
+
+def expect(points: Points, settings: Settings) -> Expectation:
+    """What a fit will take, from metadata alone."""
+    plan = TreePlan.of(points, settings.n_clusters, settings.coreset_size, effort_of(settings))
+    itemsize = working_dtype(points.dtype).itemsize
+    rows = block_rows(None, points.n_features, itemsize)
+    if points.tiling.edges is not None:
+        rows = int(np.prod([np.diff(edge).max(initial=0) for edge in points.tiling.edges]))
+    # The stored bytes, the decoded block and one scaled copy; then labels, distances and an ordering, twice.
+    task = rows * (3 * points.n_features * itemsize + 32)
+    passes = 1 + refining_passes(settings, points) + settings.standardize + bool(points.stage)
+    held = min(plan.fan_in * plan.limit, plan.n_blocks * plan.least + plan.root, plan.n_rows or 1 << 62)
+    return Expectation(passes + bool(settings.n_outliers), task, held * point_bytes(points))

@@ -16,7 +16,7 @@ _MOST_POINTS = 600
 def descent(curve: Sequence[Sequence[float]], measure: str, phase: str) -> Plot:
     """The values that a phase has reported so far, as (count, value) pairs."""
     x, y = np.array(curve).T
-    return _curve(f"{measure.capitalize()} in {phase}", x, y, "update", measure).plot()
+    return _curve(f"{measure.capitalize()} in {phase}", x, y, "update", measure, width=1000).plot()
 
 
 def radii(values: np.ndarray) -> Plot:
@@ -72,12 +72,20 @@ def thinned(n: int) -> np.ndarray:
 
 
 def _curve(
-    title: str, x: ArrayLike, y: ArrayLike, x_label: str, y_label: str, note: str = "", log: bool = True
+    title: str,
+    x: ArrayLike,
+    y: ArrayLike,
+    x_label: str,
+    y_label: str,
+    note: str = "",
+    *,
+    log: bool = True,
+    width: int = 440,
 ) -> Chart:
     across = Axis.around(x, x_label, whole=True)
     x, y = np.asarray(x)[np.isfinite(y)], np.asarray(y)[np.isfinite(y)]
     up = (Axis.spanning if log else Axis.around)(y if len(y) else [0, 1], y_label)
-    chart = Chart(title, across, up, note=note)
+    chart = Chart(title, across, up, note=note, size=(width, 220))
     shown = thinned(len(x)) if len(x) > _MOST_POINTS else slice(None)
     chart.line(x[shown], y[shown])
     if len(x) <= _MOST_DOTS:

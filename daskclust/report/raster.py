@@ -1,14 +1,16 @@
 """The label map of a raster."""
 
 import math
+import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import zarr
-from dask.delayed import delayed
+from dask.task_spec import Task
 
 from daskclust.algorithms.model import Model
+from daskclust.passes.schedulers import Scheduler
 from daskclust.report import colors
 from daskclust.report.plane import flatten
 from daskclust.report.svg import Axis, Chart, Plot
@@ -29,7 +31,8 @@ def label_map(labels: Any, dims: Sequence[str], coords: Mapping[str, Any], model
     where = (*[0] * (labels.ndim - 2), *(slice(None, None, step) for step in steps))
     if isinstance(labels, zarr.Array):
         # As a task, the chunks are decoded on a worker if there is one, and only the picture comes back.
-        small = delayed(_read_label_map)(labels, where).compute()
+        key = f"report-label-map-{uuid.uuid4().hex}"
+        small = Scheduler.choose(in_memory=False).get({key: Task(key, labels.__getitem__, where)}, key)
     else:
         small = np.asarray(labels[where])
     k = len(model.centers)
@@ -58,10 +61,6 @@ def label_map(labels: Any, dims: Sequence[str], coords: Mapping[str, Any], model
     chart.image(np.vstack([shades, colors.MISSING])[small])
     chart.legend(keys, _SIDE)
     return chart.plot()
-
-
-def _read_label_map(labels: zarr.Array, where: tuple[Any, ...]) -> Any:
-    return labels[where]
 
 
 def _axis(dim: str, length: int, positions: Any) -> tuple[Axis, bool]:

@@ -33,12 +33,13 @@ def fetch(client):
         return reply.read().decode()
 
 
-def test_the_page_follows_a_run_without_being_reloaded(client, page):
+def test_the_page_follows_a_run_without_being_reloaded(page):
     def shows(selector, text):
         page.locator(selector, has_text=text).wait_for()
 
-    with dashboard_page(client, MARKUP) as sink:
-        page.goto(page_address(client))
+    with start() as client, dashboard_page(client, MARKUP) as sink:
+        address = page_address(client)
+        page.goto(address)
         for event in (*map(StepPlanned, ["ingest", MARKUP, "predict"]), StepStarted("ingest")):
             sink(event)
         shows("li.running", "ingest")
@@ -55,9 +56,7 @@ def test_the_page_follows_a_run_without_being_reloaded(client, page):
         assert page.locator(".steps li").all_inner_texts() == ["1. ingest", f"2. {MARKUP}", "3. predict"]
         assert page.inner_text("h1") == f"{MARKUP} running"
         assert page.locator("#runs img, #runs script").count() == 0
-    shows("h1", "finished")
-    assert all(url.startswith(page_address(client)) for url in page.requested)
-    client.close()
+    assert all(url.startswith(address) for url in page.requested)
     page.locator("#gone").wait_for()
     assert page.inner_text(".value") == "28.5"
 

@@ -62,7 +62,7 @@ class Model:
         return points.view(nan_policy=self.settings.nan_policy, scaling=self.scaling)
 
     def scaled_centers(self) -> np.ndarray:
-        return np.ascontiguousarray(self.scaling.apply(self.centers))
+        return self.scaling.apply(np.array(self.centers, order="C"))
 
 
 class Tally(NamedTuple):

@@ -39,11 +39,13 @@ def sweep(points: Points, settings: Settings, ks: Sequence[int], run: Run) -> Sw
     ks = check_ks(ks)
     if settings.objective == "kcenter":
         raise InputError(
-            'A sweep takes the objective "kmeans" or "kmedian". For the k-center radius at every k, use farthest_first (select).'
+            'A sweep takes the objective "kmeans" or "kmedian". "
+            "For the k-center radius at every k, use farthest_first (select).'
         )
     if not isinstance(settings.init, str) or settings.init != "coreset" or settings.max_iter not in ("auto", 0):
         raise InputError(
-            "A sweep solves every k on one coreset, so it takes no init or max_iter. Refine the k that you choose with a fit."
+            "A sweep solves every k on one coreset, so it takes no init or max_iter. "
+            "Refine the k that you choose with a fit."
         )
     before, each = run.n_passes, [replace(settings, n_clusters=k) for k in ks]
     points = prepared(points, each[-1], run)

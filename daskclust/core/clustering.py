@@ -154,8 +154,6 @@ class Clustering:
 
     def _survey(self) -> None:
         """Search every row near which a center has moved."""
-        if self.k == 1:
-            self.margins[:] = 0  # with no second center it is infinite, and would never be used up
         self._search(np.where(self.stale, np.inf, 0.0))
         self.stale[:] = False
         self._add_up()

@@ -69,7 +69,9 @@ def cluster_minima(labels: np.ndarray, values: np.ndarray, k: int) -> tuple[np.n
     return cluster_census(labels, values, k)[:2]
 
 
-def cluster_census(labels: np.ndarray, values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def cluster_census(
+    labels: np.ndarray, values: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`cluster_minima`, and each cluster's number of rows."""
     least, where, sizes = np.full(k, np.inf), np.full(k, -1), np.zeros(k, np.int64)
     groups.first_least(labels, values, least, where, sizes)

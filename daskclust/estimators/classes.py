@@ -95,7 +95,7 @@ class KMeans(_SumEstimator):
     cluster_sizes_ : ndarray of int64
         Rows in each cluster.
     n_iter_, n_passes_, n_omitted_ : int
-        Refining passes, all passes of the fit, and rows left out.
+        Refining passes (1 if the solve needed none), all passes of the fit, and rows left out.
 
     Examples
     --------

@@ -41,7 +41,9 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         if points.in_memory:
             model = fit(points, settings, Run())
             labels = _empty(points, np.int32)
-            self.adopt(model, tally(points, model, Run(), write=lambda block, values, _: _put(labels, block, values)))
+            self.adopt(
+                model, tally(points, model, Run(), write=lambda block, values, _: _put(labels, block, values))
+            )
             self.labels_ = labels
         else:
             fingerprint = points.fingerprint and points.fingerprint()
@@ -54,7 +56,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         for name in [name for name in vars(self) if name.endswith("_") or name == "_source"]:
             delattr(self, name)
         self.model_, self.cluster_centers_ = model, model.centers
-        self.n_iter_, self.n_passes_, self.n_omitted_ = model.n_iter, model.n_passes, model.n_omitted
+        self.n_iter_, self.n_passes_, self.n_omitted_ = max(1, model.n_iter), model.n_passes, model.n_omitted
         self._n_features_out, self.n_features_in_ = model.centers.shape
         if model.features.names and model.features.meta.get("kind") == "table":
             self.feature_names_in_ = np.array(model.features.names, object)
@@ -124,7 +126,9 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         """Minus the exact cost of ``X`` at the fitted centers. One pass."""
         return -tally(self._open(X, sample_weight), self.model_, Run()).cost
 
-    def save(self, path: Any, *, overwrite: bool = False, storage_options: dict[str, Any] | None = None) -> None:
+    def save(
+        self, path: Any, *, overwrite: bool = False, storage_options: dict[str, Any] | None = None
+    ) -> None:
         """Store the model, without the data, in a folder that `daskclust.load` opens."""
         from daskclust.estimators.storage import save_model
 
@@ -177,7 +181,9 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         phase, function = f"{self.objective}-{verb}", partial(method, assigner)
         dtype = dtype or np.result_type(points.dtype, assigner.centers.dtype)
         if not points.in_memory:
-            return lazy_array(points, phase, lambda block: function(block).astype(dtype, copy=False), dtype, width)
+            return lazy_array(
+                points, phase, lambda block: function(block).astype(dtype, copy=False), dtype, width
+            )
         out = _empty(points, dtype, width)
         Run().reduce(points, phase, lambda block: _put(out, block, function(block)), nothing)
         return out

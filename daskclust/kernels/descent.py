@@ -19,7 +19,7 @@ def select_doubtful(
     for i in range(len(labels)):
         margins[i] -= erosion[np.uint64(labels[i])]
         spare[np.uint64(count)] = i
-        count += margins[i] < 0
+        count += not margins[i] >= 0  # an infinite erosion leaves NaN of an infinite margin
     for c in range(len(starts)):
         starts[c] = 0
     for q in range(count):

@@ -76,7 +76,9 @@ def _minkowski(tile: np.ndarray, centers: np.ndarray, j: int, p: float, out: np.
 
 
 @kernel
-def _center(centers: np.ndarray, chosen: np.ndarray, origin: np.ndarray, moved: np.ndarray, norms: np.ndarray) -> float:
+def _center(
+    centers: np.ndarray, chosen: np.ndarray, origin: np.ndarray, moved: np.ndarray, norms: np.ndarray
+) -> float:
     """Set ``origin`` to the mean of the chosen centers, ``moved`` to -2 times their offsets from it, and
     ``norms`` to their squared lengths, of which the largest is returned."""
     d = centers.shape[1]

@@ -102,7 +102,9 @@ class Block:
     """Spare threads, when this block is the only one."""
 
     @classmethod
-    def of(cls, index: int, tiling: Tiling, raw: np.ndarray, weights: np.ndarray | None, scaling: Scaling) -> "Block":
+    def of(
+        cls, index: int, tiling: Tiling, raw: np.ndarray, weights: np.ndarray | None, scaling: Scaling
+    ) -> "Block":
         """Normalise a (rows, columns) array of any numeric type, in which NaN marks missing values."""
         rows = np.require(raw, working_dtype(raw.dtype), "CAWE")
         kept, first_gap, n_blank, gaps = None, None, 0, np.zeros(rows.shape[1], np.int64)
@@ -136,7 +138,9 @@ class Block:
             weights = np.asarray(weights, np.float64)[slice(None) if kept is None else kept]
             lightest, heaviest = float(weights.min(initial=np.inf)), float(weights.max(initial=0))
             if np.isnan(lightest) or np.isinf(heaviest):
-                raise InputError("The weights hold NaN or infinity. Give each row a finite weight of 0 or more.")
+                raise InputError(
+                    "The weights hold NaN or infinity. Give each row a finite weight of 0 or more."
+                )
             weights = np.maximum(weights, 0.0)
             n_weighted = int(np.count_nonzero(weights))
         census = Census(

@@ -1,7 +1,9 @@
 """Copying any input to one well-chunked, checksummed Zarr array."""
 
+import json
 import math
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -80,11 +82,7 @@ def ingest(
 def _check_free(place: Place, overwrite: bool) -> bool:
     """Refuse a place that holds anything else, and say whether it holds a finished ingest."""
     names = set() if place.is_file() else {name for name in place.names() if not name.endswith(".partial")}
-    mark = (
-        (layout.read_json(place.child("zarr.json")) or {}).get("attributes", {}).get(INGEST)
-        if names
-        else None
-    )
+    mark = _read_json(place.child("zarr.json")).get("attributes", {}).get(INGEST) if names else None
     if place.is_file() or names - ({*_PARTS, _WORK} if mark else {_WORK}):
         raise InputError(
             f"{place} holds files that ingest did not write. Choose an output that is new or empty."
@@ -92,6 +90,12 @@ def _check_free(place: Place, overwrite: bool) -> bool:
     if (finished := bool(mark and mark["finished"])) and not overwrite:
         raise InputError(f"{place} holds a finished ingest. Replace it with overwrite=True (--overwrite).")
     return finished
+
+
+def _read_json(file: Place) -> Any:
+    with suppress(FileNotFoundError, IsADirectoryError, ValueError):
+        return json.loads(file.read())
+    return {}
 
 
 def _clear(target: Place, work: Place) -> None:
@@ -112,7 +116,7 @@ def _write(points: Points, target: Place, work: Place, run: Run) -> int:
     rows = points.learned.get("rows") or (points.stage(run) if points.stage else points.rows)
     digest = points.fingerprint and points.fingerprint()
     plan = {"plan": fingerprint((), digest, str(target), [edges.tolist() for edges in tiling.edges or ()])}
-    if not digest or layout.read_json(work.child("plan.json")) != plan or "zarr.json" not in target.names():
+    if not digest or _read_json(work.child("plan.json")) != plan or "zarr.json" not in target.names():
         _clear(target, work)
         _create(points, tiling, target)
         layout.write_json(work.child("plan.json"), plan)

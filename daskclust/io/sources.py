@@ -31,7 +31,7 @@ def open(
     decimal: str | None = None,
     storage_options: dict[str, Any] | None = None,
 ) -> Points:
-    """Describe ``source`` as rows to cluster. Only metadata are read, and the start of a text file.
+    """Describe ``source`` as rows to cluster. Only metadata are read, and the two ends of a CSV file.
 
     Parameters
     ----------

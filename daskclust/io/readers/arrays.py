@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from dask.task_spec import DataNode
 
 from daskclust.errors import InputError
 from daskclust.io.readers.features import PLAIN_DIMS, default_dims
@@ -97,7 +98,7 @@ def open_dask(array: Any, options: Options) -> Points:
     if is_sparse(meta_from_array(array)):
         raise sparse_error("this Dask array")
     if not has_unknown_lengths(array):
-        return open_grid(Grid([variable_of(array)]), options)
+        return open_grid(Grid([variable_of(array)], **stores_under(array)), options)
     if (
         array.ndim > 2
         or any(math.isnan(size) for size in array.shape[1:])
@@ -107,10 +108,30 @@ def open_dask(array: Any, options: Options) -> Points:
             "Only the number of rows of a 2-D Dask array may be unknown. Call compute_chunk_sizes() on it first."
         )
     # One row stands in for all, to choose and describe the columns.
-    model = open_grid(Grid([variable_of(np.zeros((1, *array.shape[1:]), array.dtype))]), options)
+    model = open_grid(
+        Grid([variable_of(np.zeros((1, *array.shape[1:]), array.dtype))], **stores_under(array)), options
+    )
     columns = [int(label) for label in model.features.meta.get("labels", {}).get("feature", ())]
     rows = unknown_feed(array, partial(_side_by_side, columns or slice(None), options.nodata))
     return replace(model, rows=rows, tiling=Tiling.unknown(array.numblocks[0]), in_memory=False)
+
+
+def stores_under(array: Any) -> dict[str, Any]:
+    """The fields of a `Grid` that tell of the Zarr arrays in a Dask array's graph."""
+    nodes = array.__dask_graph__().values() if "zarr" in sys.modules else ()
+    if not (stored := [value for value in map(_unwrapped, nodes) if is_a(value, "zarr", "Array")]):
+        return {}
+    from daskclust.io.readers.stores import provenance
+
+    return provenance(stored)
+
+
+def _unwrapped(node: Any) -> Any:
+    """What a node of a graph holds, under the layers of indexing that xarray puts around a stored array."""
+    node = node.value if isinstance(node, DataNode) else node
+    while type(node).__module__.startswith("xarray") and hasattr(node, "array"):
+        node = node.array
+    return node.get_array() if type(node).__name__ == "ZarrArrayWrapper" else node
 
 
 def unknown_feed(array: Any, read: Any) -> Feed:

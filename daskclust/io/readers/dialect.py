@@ -22,6 +22,7 @@ MISSING = (
 PADDING = " \t\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 CURRENCY = f"[{PADDING}]*[$€£¥][{PADDING}]*"
 _SAMPLE_ROWS = 2000
+_TOTAL = re.compile(r"(?i)((grand )?totals?|totale|totaal|sum|summe|somme|gesamt|average|mean)\s*:?")
 
 
 def grouping(decimal: str) -> str:
@@ -34,7 +35,7 @@ def number(decimal: str) -> str:
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{grouping(decimal)}[0-9]{{3}})+)"
     digits = rf"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
     amount, sign = f"(?:{CURRENCY})?{digits}(?:{CURRENCY}|[{PADDING}]?%)?", "[-+\N{MINUS SIGN}]"
-    return rf"^(?:(?:{CURRENCY})?{sign}?{amount}|\({amount}\)|{sign}?(?i:inf|infinity))$"
+    return rf"^(?:(?:{CURRENCY})?{sign}?{amount}|\({amount}\)|{amount}-|{sign}?(?i:inf|infinity))$"
 
 
 _NUMBER = {decimal: re.compile(number(decimal)) for decimal in ".,"}
@@ -45,7 +46,8 @@ class Dialect:
     delimiter: str
     quote: str
     escape: str | None
-    decimal: str
+    decimal: str | None
+    """None where the start of the file holds only whole numbers."""
     names: tuple[str, ...]
     """One for each field of a row."""
     columns: tuple[tuple[str, Kind], ...]
@@ -60,7 +62,26 @@ class Dialect:
         return _reader(text, self.delimiter, self.quote, self.escape)
 
     def is_number(self, value: str) -> bool:
-        return bool(_NUMBER[self.decimal].match(value))
+        return bool(_NUMBER[self.decimal].match(value)) if self.decimal else _is_number(value)
+
+    def footer(self, head: bytes, tail: bytes) -> tuple[int, list[str]]:
+        """The number of bytes that end a file with totals or remarks, and those lines."""
+        numeric = [self.names.index(name) for name, kind in self.columns if kind == "number"]
+        lines, skipped = tail.splitlines(keepends=True), []
+        body = head[len(self.preamble) :].decode(errors="replace")
+        while len(lines) > 1 and lines[-1].count(self.quote.encode()) % 2 == 0:
+            line = lines[-1].decode(errors="replace").strip()
+            row = [cell.strip(PADDING) for cell in next(self.rows(line), [])]
+            filled = [cell for cell in row if cell]
+            remark = len(filled) == 1 and row[0] and not re.match(r"[-+.\d]", row[0]) and 0 in numeric
+            remark = remark or (len(row) == 1 and len(self.names) > 1 and re.search(r"\w \w|^[#`]", line))
+            # A word that labels other rows too is a category.
+            total = filled and _TOTAL.fullmatch(filled[0]) and body.count(filled[0]) <= (tail[-200:] in head)
+            if filled and (filled[0] in MISSING or not (remark or total)):
+                break
+            skipped += [line] if filled else []
+            lines.pop()
+        return len(tail) - sum(map(len, lines)), skipped[::-1]
 
 
 def _reader(text: str, delimiter: str, quote: str, escape: str | None) -> Any:
@@ -85,8 +106,8 @@ def sniff(name: str, head: bytes, whole: bool, decimal: str | None) -> Dialect:
         raise InputError(f"{name} has no rows.")
     top, has_header = _top([lines[i][0] for i in filled])
     first = filled[top]
-    header = lines[first][0]
-    body = [lines[i][0] for i in filled[top + has_header :]]
+    header, units = lines[first][0], has_header and _holds_units([lines[i][0] for i in filled[top + 1 :]])
+    body = [lines[i][0] for i in filled[top + has_header + units :]]
     width = Counter(map(len, body or [header])).most_common(1)[0][0]
     if has_header and len(header) == width - 1 and any(row[-1] for row in body):
         header = ["", *header]  # R writes no name above its row names.
@@ -98,7 +119,7 @@ def sniff(name: str, head: bytes, whole: bool, decimal: str | None) -> Dialect:
     names = tuple(
         each or ("index" if i == 0 and "index" not in given else f"column{i}") for i, each in enumerate(given)
     )
-    decimal = decimal or _decimal(name, delimiter, names, cells)
+    decimal = decimal or decimal_mark(name, delimiter, dict(zip(names, cells, strict=True)))
     columns: list[tuple[str, Kind]] = [
         (column, "number" if _mostly_numbers(values) or not (values or whole) else "other")
         for column, named, values in zip(names, given, cells, strict=True)
@@ -109,11 +130,13 @@ def sniff(name: str, head: bytes, whole: bool, decimal: str | None) -> Dialect:
         for n, v in zip(names, cells, strict=True)
         if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", x) for x in v)
     )
-    n_lines = lines[first][1] if has_header else (lines[first - 1][1] if first else 0)
+    n_lines = lines[filled[top + units]][1] if has_header else (lines[first - 1][1] if first else 0)
     preamble = (
         b"".join(itertools.islice(io.BytesIO(head), n_lines)) or head[: 3 * head.startswith(b"\xef\xbb\xbf")]
     )
     notes = [f"Skipped the text above line {lines[first][1]} of {name} as a title."] if top else []
+    if units:
+        notes.append(f"Skipped line {n_lines} of {name}, below the header, which holds no number.")
     if not has_header:
         notes.append(f"{name} starts with numbers, so it is read as having no header.")
     return Dialect(
@@ -185,6 +208,14 @@ def _top(rows: list[list[str]]) -> tuple[int, bool]:
 _ID_WORD = re.compile(r"(?i)(.*[\W_])?(id|name|label|date|country|region|sample|gene)")
 
 
+def _holds_units(body: list[list[str]]) -> bool:
+    """Whether the first row has words, and no number, where the others have numbers."""
+    first, *rest = body[:200] or [[]]
+    columns = zip(first, *(row for row in rest if len(row) == len(first)), strict=True)
+    above = [top for top, *below in columns if _mostly_numbers([v for v in below if v not in MISSING])]
+    return len(above) > 1 and not any(map(_is_number, above)) and any(top not in MISSING for top in above)
+
+
 def _is_title(rows: list[list[str]], i: int, names_columns: Callable[[list[str]], bool]) -> bool:
     filled = sum(map(bool, rows[i]))
     return filled <= 2 and any(
@@ -192,10 +223,11 @@ def _is_title(rows: list[list[str]], i: int, names_columns: Callable[[list[str]]
     )
 
 
-def _decimal(name: str, delimiter: str, names: tuple[str, ...], cells: list[list[str]]) -> str:
+def decimal_mark(name: str, delimiter: str, columns: dict[str, list[str]]) -> str | None:
     """The mark that more values need; values such as 1,234 can be read either way."""
-    votes, doubt = Counter[str](), {}
-    for column, values in zip(names, cells, strict=True):
+    votes, points = Counter[str](), 0
+    doubt: dict[str, str] = {}
+    for column, values in columns.items():
         if _mostly_numbers(values):
             for value in (value for value in values if "," in value or "." in value):
                 marks = [mark for mark, pattern in _NUMBER.items() if pattern.match(value)]
@@ -203,10 +235,12 @@ def _decimal(name: str, delimiter: str, names: tuple[str, ...], cells: list[list
                     votes[marks[0]] += 1
                 elif marks and ("," in value or delimiter == ";"):
                     doubt.setdefault(column, value)
+                elif marks:
+                    points += 1
     if doubt and not votes:
         column, value = next(iter(doubt.items()))
         raise InputError(
             f"{name}: {value!r} in column {column!r} could hold a decimal mark or a thousands separator. "
             'Give the decimal mark, "." or ",", with decimal= (--decimal).'
         )
-    return "," if votes[","] > votes["."] else "."
+    return max(".,", key=votes.__getitem__) if votes or points else None

@@ -80,7 +80,7 @@ def open_grid(grid: Grid, options: Options) -> Points:
         raise InputError(f"ids= (--ids) names columns of a table, but {grid.name} is an array.")
     variables, dims, notes = _chosen(grid, options)
     sizes = {dim: size for variable in variables for dim, size in variable.sizes.items()}
-    lead = max(variables, key=lambda variable: len(set(variable.dims) - set(dims)))
+    lead = max(variables, key=lambda variable: (len(set(variable.dims) - set(dims)), len(variable.dims)))
     row_dims = tuple(dim for dim in lead.dims if dim not in dims)
     if strays := [v.name for v in variables if not set(v.dims) <= {*row_dims, *dims}]:
         raise InputError(
@@ -137,7 +137,10 @@ def check_size(name: str, n_rows: int | None, n_columns: int) -> None:
     if n_rows == 0:
         raise InputError(f"The {name} has no rows." if name in ("array", "table") else f"{name} has no rows.")
     if n_columns == 0:
-        raise InputError(f"There are no columns to cluster in {name}: found 0 feature(s).")
+        raise InputError(
+            f"There are no columns to cluster in {name}: found 0 feature(s) (shape=({n_rows or 0}, 0)) "
+            "while a minimum of 1 is required."
+        )
 
 
 def check_numeric(name: str, dtype: np.dtype) -> None:
@@ -191,15 +194,18 @@ def _chosen(grid: Grid, options: Options) -> tuple[list[Variable], tuple[str, ..
         usable = [
             v for v in variables if v.dtype.kind in NUMERIC and v.dims and v.name != options.weights_name
         ]
-        spans = {v.name: set(v.dims) - set(asked or ()) for v in usable}
-        widest = max(spans.values(), key=len, default=set())
-        default = [name for name, span in spans.items() if not span < widest]
+        # Those with fewer dimensions are mostly masks, areas and bounds.
+        most = max((len(variable.dims) for variable in usable), default=0)
+        default = [variable.name for variable in usable if len(variable.dims) == most]
         known = [each["name"] for each in fitted.get("variables", ())] or fitted.get("columns", [])
         if len(known) > 1 or (known and known[0] in by_name):
             default = known
             check_names(known if options.columns is None else (), list(by_name), "variable")
         variables = [by_name[name] for name in options.choose(list(by_name), default, "variable")]
-        check_size(grid.name, None, len(variables))
+        if not variables:
+            raise InputError(
+                f"{grid.name} has no variable of numbers left to cluster. It has {listed(list(by_name))}."
+            )
         used = {*(variable.name for variable in variables), *options.exclude, options.weights_name}
         if options.columns is None and (rest := [name for name in by_name if name not in used]):
             notes.append(f"Variables left out: {listed(rest)}. Choose others with --columns.")

@@ -1,15 +1,20 @@
 """xarray objects, and the formats that xarray describes: NetCDF and GeoTIFF."""
 
+import mmap
+import os
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from daskclust.errors import InputError
-from daskclust.io.readers.arrays import is_sparse, sparse_error, variable_of
+from daskclust.io.readers.arrays import is_sparse, sparse_error, stores_under, variable_of
 from daskclust.io.readers.extras import require
 from daskclust.io.readers.grids import Grid
+from daskclust.io.readers.hdf5 import hdf5_grid
 from daskclust.io.readers.location import Location
 from daskclust.io.readers.regions import Region, Variable, chunk_edges, shown
 from daskclust.points.block import working_dtype
@@ -60,18 +65,29 @@ def xarray_grid(data: Any, location: Location | None = None) -> Grid:
         for name, each in {**data.coords, **projections}.items()
         if not hasattr(data.indexes.get(name), "levels") or name not in data.dims
     }
-    sources = {each.encoding.get("source") for each in (data, *arrays.values())}
-    files = (
-        [location]
-        if location
-        else [Location.of(s) for s in sources if isinstance(s, str) and s.startswith("/")]
-    )
     variables = [
         _variable(str(name), a.variable, location) for name, a in arrays.items() if name not in projections
     ]
     name = str(location or ("the Dataset" if dataset else "the DataArray"))
-    # An object in memory may have been computed from its file in any way.
-    return Grid(variables, name, dataset, coords, files=files, complete=location is not None)
+    grid = Grid(variables, name, dataset, coords, files=[location] if location else [])
+    return grid if location else _traced(grid, data.encoding.get("source"), arrays)
+
+
+def _traced(grid: Grid, source: Any, arrays: dict[Any, Any]) -> Grid:
+    """Add the files that an open object came from. Its values may have been changed since, in any way."""
+    files, absent = {}, {}
+    for name, array in arrays.items():
+        if isinstance(path := array.encoding.get("source", source), str) and os.path.exists(path):
+            files[path] = Location.of(path)
+        if array.chunks is not None or "compressors" in array.encoding:
+            under = stores_under(array.data if array.chunks else array.variable.chunk(name="lazy").data)
+            files |= {str(file): file for file in under.get("files", ())}
+            absent |= {str(name): partial(_total, list(under["absent"].values()))} if under else {}
+    return replace(grid, files=list(files.values()), complete=False, absent=absent)
+
+
+def _total(counts: list[Callable[[], int]]) -> int:
+    return sum(count() for count in counts)
 
 
 def _variable(name: str, variable: Any, location: Location | None) -> Variable:
@@ -109,14 +125,14 @@ def netcdf_grid(location: Location, inner: str, classic: bool) -> Grid:
     copy = None
     with location.reading():
         source: Any = location.path
-        if classic:
-            _check_whole(location)
         if classic and not location.local:
             from daskclust.io.readers.scratch import copy_of
 
             copy, source = copy_of(location)
         elif not location.local:
             source = location.open()
+        if classic:
+            _check_whole(source, location)
         engine = "netcdf4" if classic else "h5netcdf"
         group, _, leaf = inner.rpartition("/")
         dataset = open_undecoded(source, engine=engine, group=group or None)
@@ -127,21 +143,27 @@ def netcdf_grid(location: Location, inner: str, classic: bool) -> Grid:
                 raise InputError(
                     f"{location} has no variable or group {inner!r}. Its variables are {list(dataset.data_vars)}."
                 ) from None
+        if not (classic or dataset.data_vars):
+            return hdf5_grid(location, inner)  # Which lists the arrays further down.
         whole = xarray_grid(dataset, location)
         grid = replace(xarray_grid(dataset[leaf], location), others=whole.variables) if leaf else whole
     variables = [replace(v, data=replace(v.data, keep=copy)) for v in grid.variables]
     return replace(grid, variables=variables, name=str(location / inner), format="NetCDF")
 
 
-def _check_whole(location: Location) -> None:
-    """The NetCDF library reads zeros past the end of a classic file that is cut short."""
-    if location.local:
-        with require("netCDF4", "netcdf").Dataset(location.path) as file:
-            needed = sum(int(np.prod(v.shape)) * v.dtype.itemsize for v in file.variables.values())
-        if (size := location.fs.size(location.path)) < needed:
-            raise InputError(
-                f"{location} is cut short: it ends at byte {size:,} of over {needed:,}. Restore it."
-            )
+def _check_whole(path: str, location: Location) -> None:
+    """The NetCDF library reads zeros past the end of a classic file, but not past the end of a buffer."""
+    with open(path, "rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    with require("netCDF4", "netcdf").Dataset(path, memory=mapped) as dataset:
+        dataset.set_auto_maskandscale(False)
+        for name, variable in dataset.variables.items():
+            try:
+                variable[(-1,) * variable.ndim if variable.size else ...]
+            except (RuntimeError, OSError):
+                raise InputError(
+                    f"{location} is cut short: it ends at byte {len(mapped):,}, before the end of {name!r}. Restore it."
+                ) from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +189,9 @@ def geotiff_grid(location: Location) -> Grid:
     rioxarray, data = require("rioxarray", "geotiff"), RasterData(location)
     # A TIFF with no place on Earth is a fair input, and rasterio would warn of it in every task.
     warnings.filterwarnings("ignore", category=require("rasterio", "geotiff").errors.NotGeoreferencedWarning)
-    with location.reading(), data.open() as raster:
+    # rioxarray draws such a warning from its own dependencies.
+    quiet = warnings.catch_warnings(action="ignore", category=PendingDeprecationWarning)
+    with quiet, location.reading(), data.open() as raster:
         tile = (1 if raster.profile.get("interleave") == "band" else raster.count, *raster.block_shapes[0])
         source, masked = location.path if location.local else raster, _has_mask(raster)
         with rioxarray.open_rasterio(source, cache=False) as array:

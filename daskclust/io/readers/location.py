@@ -99,7 +99,10 @@ class Location:
                 self.fs.invalidate_cache()
                 found = self.fs.find(self.path, detail=True) or {self.path: self.fs.info(self.path)}
                 return {
-                    path[len(self.path) + 1 :]: (info["size"], *(info.get(f) for f in _VERSION_FIELDS))
+                    path.removeprefix(self.path).lstrip("/"): (
+                        info["size"],
+                        *(info.get(f) for f in _VERSION_FIELDS),
+                    )
                     for path, info in found.items()
                 }
             # fsspec's own listing of a local folder is several times slower.

@@ -47,7 +47,21 @@ def _opened(location: Location, streamed: bool = False) -> Iterator[pq.ParquetFi
 
 def _footer(location: Location) -> tuple[pa.Schema, list[int]]:
     with _opened(location) as file:
-        return file.schema_arrow, [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
+        schema = pa.schema(
+            [*file.schema_arrow, *((name, pa.int64()) for name in _ranges(file))], file.schema_arrow.metadata
+        )
+        return schema, [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
+
+
+def _indexes(schema: pa.Schema) -> list[Any]:
+    return (schema.pandas_metadata or {}).get("index_columns", [])
+
+
+def _ranges(file: pq.ParquetFile) -> dict[str, dict[str, int]]:
+    """pandas stores evenly spaced ids as their start and step, with no column."""
+    schema = file.schema_arrow
+    named = (each for each in _indexes(schema) if isinstance(each, dict) and each["name"] is not None)
+    return {str(each["name"]): each for each in named if str(each["name"]) not in schema.names}
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +108,14 @@ class RowGroups:
         span = f"rows {row:,} to {self.edges[groups[-1] + 1] - self.edges[base]:,}"
         with _opened(location, streamed) as file, location.reading(f"row group {groups[0] - base}, {span}"):
             size, own = max(1, _BATCH_VALUES // self.width), [group - base for group in groups]
-            for batch in file.iter_batches(size, own, self.converter.columns.needed, use_threads=streamed):
+            needed, ranges = self.converter.columns.needed, _ranges(file)
+            for batch in file.iter_batches(
+                size, own, [c for c in needed if c not in ranges], use_threads=streamed
+            ):
+                for name, ids in ranges.items():
+                    batch = batch.append_column(
+                        name, pa.array(ids["start"] + ids["step"] * np.arange(row, row + len(batch)))
+                    )
                 yield self.converter(batch, str(location), row)
                 row += len(batch)
 
@@ -165,9 +186,7 @@ def _stage(reader: RowGroups, groups: list[tuple[int, list[int]]], rows: Feed, r
 
 def _converter(name: str, files: list[tuple[Location, pa.Schema]], options: Options) -> Converter:
     (first, schema), *_ = files
-    index = [
-        each for each in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(each, str)
-    ]
+    index = [each if isinstance(each, str) else str(each["name"]) for each in _indexes(schema)]
     # A column that is all null in one file has its type in another.
     typed = {f.name: f.type for _, own in reversed(files) for f in own if not pa.types.is_null(f.type)}
     schema = pa.schema([(field.name, typed.get(field.name, field.type)) for field in schema])

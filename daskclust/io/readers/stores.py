@@ -4,6 +4,7 @@ import asyncio
 import math
 import re
 import warnings
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -105,6 +106,16 @@ def array_grid(array: Any, name: str | None = None) -> Grid:
     return Grid([variable], name, files=files, absent={variable.name: partial(_absent, array, location)})
 
 
+def provenance(arrays: Sequence[Any]) -> dict[str, Any]:
+    """The fields of a `Grid` whose values are computed, in a way unknown, from these arrays."""
+    own = [array_grid(array) for array in arrays]
+    files, absent = (
+        [file for grid in own for file in grid.files],
+        {grid.name: grid.absent.popitem()[1] for grid in own},
+    )
+    return {"files": files, "complete": False, "absent": absent}
+
+
 def _described(array: Any, name: str) -> Grid:
     """An array with what its group says of it: OME's axes, or xarray's coordinates and encoding."""
     grid = array_grid(array, name)
@@ -173,10 +184,11 @@ def _dataset(group: Any, arrays: dict[str, Any], name: str) -> Grid:
         open_undecoded(group.store, engine="zarr", group=group.path or None, consolidated=False)
     )
     own = {v.name: array_grid(arrays[v.name], f"{name}/{v.name}") for v in grid.variables}
-    location = _location(group)
+    # A store lists its members in no fixed order.
+    location, ordered = _location(group), sorted(grid.variables, key=lambda variable: variable.name)
     return replace(
         grid,
-        variables=[replace(own[v.name].variables[0], attrs=v.attrs) for v in grid.variables],
+        variables=[replace(own[v.name].variables[0], attrs=v.attrs) for v in ordered],
         name=name,
         files=[location] if location else [],
         complete=True,

@@ -19,7 +19,16 @@ from fsspec.utils import infer_compression
 
 from daskclust.errors import InputError
 from daskclust.io.readers.columns import choose
-from daskclust.io.readers.dialect import CURRENCY, MISSING, PADDING, Dialect, grouping, number, sniff
+from daskclust.io.readers.dialect import (
+    CURRENCY,
+    MISSING,
+    PADDING,
+    Dialect,
+    decimal_mark,
+    grouping,
+    number,
+    sniff,
+)
 from daskclust.io.readers.extras import require
 from daskclust.io.readers.grids import check_size
 from daskclust.io.readers.location import Location, fingerprint
@@ -30,6 +39,7 @@ from daskclust.points import Points, Tiling, block_rows
 from daskclust.points.tiling import BLOCK_BYTES
 
 _HEAD_BYTES = 1 << 18
+_TAIL_BYTES = 1 << 14
 _BATCH_BYTES = 1 << 21
 _RECORDS_CHECKED = 8
 
@@ -92,7 +102,7 @@ class Ranges:
             except pa.ArrowInvalid:
                 blank = True
             if blank:
-                table = self._parse_slowly(data, file.dialect)
+                table = self._parse_slowly(data, file)
             table = self._typed_ids(table)
         except pa.ArrowInvalid as error:
             raise self._fault(file, start, data) or InputError(f"Cannot read {file.name}: {error}") from None
@@ -122,17 +132,21 @@ class Ranges:
                 column_types=types,
                 include_columns=list(types),
                 null_values=MISSING,
-                decimal_point=dialect.decimal,
+                decimal_point=dialect.decimal or ".",
             ),
         )
 
-    def _parse_slowly(self, data: bytes, dialect: Dialect) -> pa.Table:
+    def _parse_slowly(self, data: bytes, file: TextFile) -> pa.Table:
         """Drop empty rows, and read numbers that are padded, grouped or carry a sign of their unit."""
+        dialect, names = file.dialect, self.converter.columns.numbers
         empty = rf'(?m)^(?:[ \t\r{re.escape(dialect.delimiter)}]|"")*+(?:\n|\Z)'
         table = self._parse(re.sub(empty.encode(), b"", data), dialect, pa.string())
-        for name in self.converter.columns.numbers:
+        decimal = dialect.decimal or decimal_mark(
+            file.name, dialect.delimiter, {n: _marked(table[n]) for n in names}
+        )
+        for name in names:
             table = table.set_column(
-                table.column_names.index(name), name, _numbers(table[name], dialect.decimal)
+                table.column_names.index(name), name, _numbers(table[name], decimal or ".")
             )
         return table
 
@@ -185,12 +199,19 @@ def _present(text: Any) -> Any:
     return pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
 
 
+def _marked(text: Any) -> list[str]:
+    """Some of the values that hold a point or a comma."""
+    text = _present(text)
+    return text.filter(pc.match_substring_regex(text, "[.,]"))[:1000].to_pylist()
+
+
 def _numbers(text: Any, decimal: str) -> Any:
     text = _present(text)
     if pc.any(pc.invert(pc.match_substring_regex(text, number(decimal)))).as_py():
         raise pa.ArrowInvalid("a value is not a number")
     digits = pc.replace_substring_regex(text, f"{CURRENCY}|{grouping(decimal)}|[%)]", "")
     digits = pc.replace_substring_regex(digits, "[(\N{MINUS SIGN}]", "-")
+    digits = pc.replace_substring_regex(digits, "^(.+)-$", r"-\1")
     values = pc.replace_substring(digits, decimal, ".").cast(pa.float64())
     return pc.if_else(pc.ends_with(text, "%"), pc.divide(values, 100.0), values)
 
@@ -219,7 +240,7 @@ def _plain(location: Location, folder: Scratch, number: int) -> Location:
             )
             .best()
         )
-        if found is None or "\0" in str(found):
+        if found is None or 100 * str(found).count("\0") > len(head):
             raise InputError(
                 f"{location} is not Zarr, NetCDF, HDF5, GeoTIFF, NumPy, Parquet or CSV, or its start is damaged."
             )
@@ -234,7 +255,7 @@ def _plain(location: Location, folder: Scratch, number: int) -> Location:
 
 
 def open_csv(name: str, locations: Sequence[Location], options: Options) -> Points:
-    folder, files, sample = Scratch(), list[TextFile](), b""
+    folder, files, notes, sample = Scratch(), list[TextFile](), list[str](), b""
     for i, location in enumerate(locations):
         plain = _plain(location, folder, i)
         with location.reading(), plain.open() as file:
@@ -250,7 +271,14 @@ def open_csv(name: str, locations: Sequence[Location], options: Options) -> Poin
             else:
                 dialect = sniff(str(location), head, whole and len(locations) == 1, options.decimal)
         sample = sample or head[len(dialect.preamble) :]
-        files.append(TextFile(plain, str(location), size, dialect))
+        tail = (
+            plain.read(max(len(dialect.preamble), size - _TAIL_BYTES), size)
+            if size > len(dialect.preamble)
+            else b""
+        )
+        n_bytes, footer = dialect.footer(head, tail)
+        notes += [f"Skipped the end of {location}, as totals or remarks: {listed(footer)}."] if footer else []
+        files.append(TextFile(plain, str(location), size - n_bytes, dialect))
     check_size(name, len(sample.strip()), 1)
     dialect = files[0].dialect
     columns = choose(name, dialect.columns, options)
@@ -279,15 +307,15 @@ def open_csv(name: str, locations: Sequence[Location], options: Options) -> Poin
     )
     graph, keys = load_tasks(Ranges(files, blocks, converter, folder), range(len(blocks)))
     copied = any(each.location.path.startswith(folder.path) for each in files)
-    notes = ["Compressed or re-encoded text is read from a plain copy in a scratch folder."] if copied else []
+    notes += (
+        ["Compressed or re-encoded text is read from a plain copy in a scratch folder."] if copied else []
+    )
     return replace(
         table_points(name, converter, Tiling.unknown(len(blocks)), graph, keys),
         paths=tuple(map(str, locations)),
         fingerprint=partial(fingerprint, locations, columns, options.nodata, options.decimal),
         notes=(*dialect.notes, *columns.notes, *notes),
-        learned={
-            "storage": f"CSV, {len(files):,} file(s), delimiter {dialect.delimiter!r}, decimal mark {dialect.decimal!r}"
-        },
+        learned={"storage": f"CSV, {len(files):,} file(s), delimiter {dialect.delimiter!r}"},
     )
 
 

@@ -57,9 +57,9 @@ def profiles(model: Model, sizes: np.ndarray | None) -> Plot:
     if len(columns) < width:
         note += f" The {len(columns)} of {width:,} columns where they stand out most."
     written = len(columns) <= _MOST_WRITTEN
-    size = (min(960, max(380, 62 * len(columns))), max(48, len(lines) * (24 if len(lines) <= 12 else 16)))
+    size = (min(960, max(360, 66 * len(columns))), max(48, len(lines) * (24 if len(lines) <= 12 else 16)))
     named = range(0, len(columns), math.ceil(len(columns) / (size[0] / 24)))
-    names = [(i, column_name(model, columns[i], 18)) for i in named]
+    names = [(i, column_name(model, columns[i], 24)) for i in named]
     slant = 7 * max(len(name) for _, name in names) > size[0] / len(names)
     across = Axis(-0.5, len(columns) - 0.5, "column" if model.features.names is None else "", marks=names)
     up = Axis(len(lines) - 0.5, -0.5, "cluster", marks=[(i, str(line)) for i, line in enumerate(lines)])

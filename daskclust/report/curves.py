@@ -59,10 +59,10 @@ def interval(title: str, note: str, bounds: Mapping[str, float]) -> Plot:
     return _bars(title, note, {name: (value, number(value)) for name, value in bounds.items()}, "")
 
 
-def timings(seconds: Mapping[str, float]) -> Plot:
-    """The time that each phase took."""
+def timings(seconds: Mapping[str, float], part: str = "phase") -> Plot:
+    """The time that each phase, or each step of a workflow, took."""
     bars = {phase: (spent, duration(spent)) for phase, spent in seconds.items()}
-    return _bars("Time by phase", f"{duration(sum(seconds.values()))} in all.", bars, "seconds")
+    return _bars(f"Time by {part}", f"{duration(sum(seconds.values()))} in all.", bars, "seconds")
 
 
 def thinned(n: int) -> np.ndarray:

@@ -95,8 +95,8 @@ def _bounds(subject: Subject) -> dict[str, float]:
         names = {"lower": "Farthest pair found", "upper": "Diameter is at most"}
     else:
         names = {
-            "lower_bound": "Optimum is at least",
             "cost": subject.measure.capitalize(),
+            "lower_bound": "Optimum is at least",
             "radius": "Radius",
         }
         if summary.get("cost") is None:
@@ -131,13 +131,15 @@ def _meaning(subject: Subject) -> str:
     if not subject.model:
         return ""
     words = _COSTS[subject.model.settings.objective]
+    if summary.get("n_outliers"):
+        words += " Outliers do not count."
     if summary.get("kind") == "predict":
         return f"{words} Figures describe the rows that were labelled; the coreset is that of the fit."
     if "table" in summary:
         words += " Figures and clusters are those of the suggested k."
     if summary.get("lower_bound") and summary.get("cost"):
         ratio = np.ceil(100 * summary["cost"] / summary["lower_bound"]) / 100
-        return f"{words} It is proven to be at most {ratio:,.2f} times the optimum."
+        return f"{words} The result is proven to be at most {ratio:,.2f} times the optimum."
     return (
         words
         if summary.get("lower_bound") is not None
@@ -167,14 +169,14 @@ def _cards(subject: Subject) -> list[Plot | Table]:
         cards.append(clusters.profiles(model, subject.sizes()))
     if subject.radii is not None and subject.indices is not None and len(subject.radii):
         picks = zip(subject.indices[:_MOST_LINES], subject.radii, strict=False)
-        lines = [[f"{pick:,}", f"{row:,}", _cell(radius)] for pick, (row, radius) in enumerate(picks, 1)]
+        lines = [[f"{pick:,}", f"{row:,}", _cell(radius)] for pick, (row, radius) in enumerate(picks)]
         title = "Picks" if len(lines) == len(subject.radii) else f"The first {len(lines)} picks"
-        cards += [curves.radii(subject.radii), Table(title, ["Pick", "Row", "Radius after it"], lines)]
+        cards += [curves.radii(subject.radii), Table(title, ["Rank", "Row", "Radius after it"], lines)]
     if len(bounds := {name: value for name, value in _bounds(subject).items() if np.isfinite(value)}) > 1:
         sought = "diameter" if "upper" in summary else f"best possible {measure}"
         cards.append(curves.interval("Bounds", f"The {sought} lies between the ends of these bars.", bounds))
     if summary.get("seconds"):
-        cards.append(curves.timings(summary["seconds"]))
+        cards.append(curves.timings(summary["seconds"], "step" if "steps" in summary else "phase"))
     return cards
 
 

@@ -93,11 +93,26 @@ def projection(model: Model) -> Plot:
     if k > _MOST_NUMBERED:
         chart.dots(centers[:, 0], centers[:, 1], INK, float(np.clip(60 / k**0.5, 1.1, 6)), 0.85)
         return chart.plot()
-    for i, (x, y) in enumerate(zip(chart.px(centers[:, 0]), chart.py(centers[:, 1]), strict=True)):
-        ring = shades[i % len(shades)]
-        chart.add("circle", f"cluster {i}", cx=x, cy=y, r=8, fill="white", stroke=ring, stroke_width=2)
-        chart.text(x, y + 3.5, str(i), fill=INK, font_size=10, font_weight=600)
+    _number(chart, centers, shades)
     return chart.plot()
+
+
+def _number(chart: Chart, centers: np.ndarray, shades: list[str]) -> None:
+    """A numbered ring on each center; where that would hide another, on a line that leads to it."""
+    places = chart.px(centers[:, 0]) + 1j * chart.py(centers[:, 1])
+    turns = np.arange(120)
+    spiral = 9 * np.sqrt(turns) * np.exp(2.4j * turns)
+    rings: list[complex] = []
+    for place in places:
+        clear = (np.abs((place + spiral)[:, None] - np.array(rings)) > 17).all(axis=1)
+        rings.append(place + spiral[clear.argmax()])
+        if clear.argmax():
+            ends = f"M{place.real:.1f} {place.imag:.1f}L{rings[-1].real:.1f} {rings[-1].imag:.1f}"
+            chart.add("path", d=ends, stroke=INK)
+    for i, ring in enumerate(rings):
+        x, y, shade = ring.real, ring.imag, shades[i % len(shades)]
+        chart.add("circle", f"cluster {i}", cx=x, cy=y, r=8.5, fill="white", stroke=shade, stroke_width=2)
+        chart.text(x, y + 3.5, str(i), fill=INK, font_size=10 if i < 10 else 8.5, font_weight=600)
 
 
 def _clusters(model: Model) -> tuple[np.ndarray, list[str]]:

@@ -122,6 +122,9 @@ class Chart:
         self.title, self.x, self.y, (self.width, self.height) = title, x, y, size
         across, up = x.ticks(max(2, int(self.width / 60))), y.ticks(max(2, int(self.height / 36)))
         self.left = max(62, (38 if y.label else 18) + LETTER * max((len(t) for _, t in up), default=0))
+        if slant:
+            overhang = (0.82 * LETTER * len(t) - self.width * float(x.share(at)) for at, t in across)
+            self.left = max(self.left, 8 + max(overhang))
         self.top = 54 if note else 40
         drop = 0.6 * LETTER * max(len(t) for _, t in across) + 20 if slant else 24
         self.foot = self.top + self.height + drop + (22 if x.label else 4)

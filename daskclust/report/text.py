@@ -12,6 +12,7 @@ def number(value: float, digits: int = 6) -> str:
 
 def brief(value: float, digits: int = 3) -> str:
     """``1.23M``, for where there is little room."""
+    digits = max(digits, 4) if 1e3 <= abs(value) < 1e4 else digits
     rounded = float(f"{value:.{digits}g}")
     for unit, suffix in _SUFFIXES:
         if max(unit, 1e4) <= abs(rounded) < 1000 * unit:

@@ -81,6 +81,12 @@ def test_the_projection_keeps_distances_within_a_plane_far_from_the_origin():
     assert "96%" in shown.names[0]
 
 
+def test_centers_that_coincide_in_the_plane_keep_readable_numbers():
+    rings = elements(plane.projection(model_of(np.ones((24, 2)))), "circle")
+    places = np.array([complex(float(ring.get("cx")), float(ring.get("cy"))) for ring in rings])
+    assert np.abs(places[:, None] - places)[np.triu_indices(24, 1)].min() > 16
+
+
 def test_bars_are_in_proportion_to_the_sizes():
     X = np.repeat([[0.0], [50.0], [100.0]], [10, 20, 40], axis=0)
     model = daskclust.KMeans(3, random_state=0).fit(X)

@@ -85,7 +85,7 @@ def test_the_estimators_bar_is_opt_in_and_leaves_other_watchers_watching(make_st
 
 def test_numbers_read_well_at_any_size():
     values = [0, -0.0, 0.25, 1234, 999_999, -12_345_678, 2e-9, 3e20]
-    assert [brief(v) for v in values] == ["0", "0", "0.25", "1,230", "1M", "-12.3M", "2e-09", "3e+20"]
+    assert [brief(v) for v in values] == ["0", "0", "0.25", "1,234", "1M", "-12.3M", "2e-09", "3e+20"]
     assert [number(v) for v in (16.0, 1234.5678, 12_345_678.9, 3e20)] == [
         "16",
         "1,234.57",

@@ -105,7 +105,8 @@ def open_like(
     points = _open(source, options)
     if points.n_features != features.size:
         raise InputError(
-            f"X has {points.n_features} features, but the model is expecting {features.size} features as input. "
+            f"X has {points.n_features} features, "
+            f"but the model is expecting {features.size} features as input. "
             "Give it the columns that it was fitted on."
         )
     return points

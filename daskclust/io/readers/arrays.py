@@ -105,7 +105,8 @@ def open_dask(array: Any, options: Options) -> Points:
         or options.features not in (None, ("1",), ("-1",), ("feature",))
     ):
         raise InputError(
-            "Only the number of rows of a 2-D Dask array may be unknown. Call compute_chunk_sizes() on it first."
+            "Only the number of rows of a 2-D Dask array may be unknown. "
+            "Call compute_chunk_sizes() on it first."
         )
     # One row stands in for all, to choose and describe the columns.
     model = open_grid(

@@ -66,14 +66,14 @@ class Coding(NamedTuple):
     def decode(self, stored: bytes, target: np.ndarray, part: Region) -> None:
         """Decode ``part`` of a chunk into ``target``; with no copy if that is all of it, and contiguous."""
         data = _checked(stored) if self.checksum else stored
-        if target.shape == self.shape and target.flags.c_contiguous and self._fills(data, target.nbytes):
+        if self._fills(data, target.nbytes) and target.shape == self.shape and target.flags.c_contiguous:
             self.compressor.decode(data, out=target)
         else:
             data = self.compressor.decode(data) if self.compressor else data
             target[...] = np.frombuffer(data, self.dtype).reshape(self.shape)[part]
 
     def _fills(self, data: Any, size: int) -> bool:
-        """Whether the header promises ``size`` bytes: a shorter chunk would leave part of a target unwritten."""
+        """Whether the header promises ``size`` bytes; fewer would leave part of a target unwritten."""
         if isinstance(self.compressor, numcodecs.Blosc):
             promised, length = (int.from_bytes(data[i : i + 4], "little") for i in (4, 12))
             if length > len(data):  # Blosc would read past the end.

@@ -74,7 +74,8 @@ def choose(
     if options.columns is None and (fitted := _fitted(options.like, kinds, vectors)):
         if lacking := [column for column in fitted if column not in kinds]:
             raise InputError(
-                f"The model was fitted on the columns {listed(lacking)}, which {name} lacks. It has {listed(names)}."
+                f"The model was fitted on the columns {listed(lacking)}, which {name} lacks. "
+                f"It has {listed(names)}."
             )
         default = fitted
     elif options.columns is None and len(vectors) > 1:

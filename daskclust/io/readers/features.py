@@ -44,7 +44,8 @@ def feature_dims(variables: Sequence[Variable], asked: tuple[str, ...] | None, w
             raise InputError(f"{what} has no dimension {listed(unknown)}. Its dimensions are {shown}.")
         if len(set(chosen)) == len(dims):
             raise InputError(
-                f"features= (--features) names every dimension of {what}: {shown}. Leave out those that index rows."
+                f"features= (--features) names every dimension of {what}: {shown}. "
+                "Leave out those that index rows."
             )
         return tuple(dict.fromkeys(chosen))
     lower = [dim.lower() for dim in dims]
@@ -58,7 +59,8 @@ def feature_dims(variables: Sequence[Variable], asked: tuple[str, ...] | None, w
     others = [dim for dim in dims if dim.lower() not in _PLACE_NAMES]
     example = ",".join(others) if 0 < len(others) < len(dims) else min(dims[::-1], key=sizes.__getitem__)
     raise InputError(
-        f"Say which dimensions of {what} make up a row, with features= (--features); the others index the rows. "
+        f"Say which dimensions of {what} make up a row, with features= (--features); "
+        "the others index the rows. "
         f"Its dimensions are {shown}. For example: --features {example}. "
         f"To make each cell a row of its own, give --features {VARIABLE}."
     )

@@ -84,7 +84,8 @@ def open_grid(grid: Grid, options: Options) -> Points:
     row_dims = tuple(dim for dim in lead.dims if dim not in dims)
     if strays := [v.name for v in variables if not set(v.dims) <= {*row_dims, *dims}]:
         raise InputError(
-            f"{listed(strays)} and {lead.name!r} lie on different grids. Choose variables that share one, with "
+            f"{listed(strays)} and {lead.name!r} lie on different grids. "
+            "Choose variables that share one, with "
             "columns= (--columns), or add their other dimensions to features= (--features)."
         )
     feature_sizes = {dim: sizes[dim] for dim in dims}

@@ -141,7 +141,8 @@ def netcdf_grid(location: Location, inner: str, classic: bool) -> Grid:
                 dataset, leaf = open_undecoded(source, engine=engine, group=inner), ""
             except OSError:
                 raise InputError(
-                    f"{location} has no variable or group {inner!r}. Its variables are {list(dataset.data_vars)}."
+                    f"{location} has no variable or group {inner!r}. "
+                    f"Its variables are {list(dataset.data_vars)}."
                 ) from None
         if not (classic or dataset.data_vars):
             return hdf5_grid(location, inner)  # Which lists the arrays further down.
@@ -162,13 +163,14 @@ def _check_whole(path: str, location: Location) -> None:
                 variable[(-1,) * variable.ndim if variable.size else ...]
             except (RuntimeError, OSError):
                 raise InputError(
-                    f"{location} is cut short: it ends at byte {len(mapped):,}, before the end of {name!r}. Restore it."
+                    f"{location} is cut short: it ends at byte {len(mapped):,}, before the end of {name!r}. "
+                    "Restore it."
                 ) from None
 
 
 @dataclass(frozen=True, eq=False)
 class RasterData:
-    """Each read opens the file, since one GDAL handle serves one thread, and its cache goes when it closes."""
+    """Each read opens the file: a GDAL handle serves one thread, and its cache goes when it closes."""
 
     location: Location
 

@@ -36,7 +36,7 @@ class Options:
         return self.weights if isinstance(self.weights, str) else None
 
     def choose(self, names: Sequence[str], default: Sequence[str], what: str) -> list[str]:
-        """Apply ``columns`` and ``exclude`` to ``names``, of which ``default`` are used unless told otherwise."""
+        """Apply ``columns`` and ``exclude`` to ``names``, starting from ``default``."""
         check_names([*(self.columns or ()), *self.exclude], names, what)
         excluded = set(self.exclude)
         return [name for name in (default if self.columns is None else self.columns) if name not in excluded]

@@ -40,7 +40,8 @@ def open_path(url: "str | os.PathLike[str]", options: Options) -> Points:
         raise InputError("The input's path is empty.")
     location = Location.of(url, options.storage_options)
     kind = location.kind()
-    if (kind != "file" or not location.local) and is_zarr(location):
+    # A web server may answer for a folder as for a file.
+    if (kind != "file" or not (location.local or "?" in location.path)) and is_zarr(location):
         from daskclust.io.readers.stores import open_node, open_zarr
 
         return open_zarr(open_node(location), options)

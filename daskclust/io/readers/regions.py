@@ -64,7 +64,7 @@ def longest(edges: Edges) -> int:
 
 
 def plan(variable: Variable, dims: Sequence[str], target: int) -> Tiling:
-    """Blocks over ``dims`` of about ``target`` elements: whole shards, whole chunks, or parts of huge chunks."""
+    """Blocks over ``dims`` of about ``target`` elements: whole shards or chunks, or parts of huge ones."""
     axes = [variable.dims.index(dim) for dim in dims]
     most = target if dask.config.get("daskclust.block-rows", None) else HUGE * target
     units: list[Edges] = []

@@ -59,12 +59,13 @@ class Scratch:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
             raise DaskclustError(
-                f"The disk under {self.path} is full. {_MEND} with room for an uncompressed copy of the input."
+                f"The disk under {self.path} is full. "
+                f"{_MEND} with room for an uncompressed copy of the input."
             ) from None
 
 
 def copy_of(location: Location) -> tuple[Scratch, str]:
-    """A local copy of a remote file, for a library that reads no other kind. It lasts as long as the folder."""
+    """A local copy of a remote file, for a library that needs one. It lasts as long as the folder."""
     folder = Scratch()
     folder.make()
     with location.open() as file, folder.writing("copy") as copy:

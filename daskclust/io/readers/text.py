@@ -83,7 +83,7 @@ class TextFile:
 
 @dataclass(frozen=True, eq=False)
 class Ranges:
-    """Block ``i`` is the rows that start between bytes ``blocks[i, 1]`` and ``blocks[i, 2]`` of file ``blocks[i, 0]``."""
+    """Each of ``blocks`` is a file and two offsets in it, and holds the rows that start between them."""
 
     files: Sequence[TextFile]
     blocks: np.ndarray
@@ -186,6 +186,7 @@ class Ranges:
             elif words:
                 fault = (
                     f"{cells[words[0]]!r} in column {words[0]!r} is not a number like those above it. Mend it, "
+                    ""
                     "leave the cell empty, or leave the column out with exclude= (--exclude)."
                 )
             else:
@@ -242,7 +243,8 @@ def _plain(location: Location, folder: Scratch, number: int) -> Location:
         )
         if found is None or 100 * str(found).count("\0") > len(head):
             raise InputError(
-                f"{location} is not Zarr, NetCDF, HDF5, GeoTIFF, NumPy, Parquet or CSV, or its start is damaged."
+                f"{location} is not Zarr, NetCDF, HDF5, GeoTIFF, NumPy, Parquet or CSV, "
+                "or its start is damaged."
             )
         if not compression and found.encoding in ("ascii", "utf_8") and not re.search(b"\r[^\r\n]", head):
             return location
@@ -277,6 +279,8 @@ def open_csv(name: str, locations: Sequence[Location], options: Options) -> Poin
             else b""
         )
         n_bytes, footer = dialect.footer(head, tail)
+        if footer and whole and len(locations) == 1:  # The footer has no say in what the columns hold.
+            dialect = sniff(str(location), head[: size - n_bytes], True, options.decimal)
         notes += [f"Skipped the end of {location}, as totals or remarks: {listed(footer)}."] if footer else []
         files.append(TextFile(plain, str(location), size - n_bytes, dialect))
     check_size(name, len(sample.strip()), 1)

@@ -63,7 +63,8 @@ def _by_position(weights: Variable, points: Points) -> Variable:
         return replace(weights, dims=dims[: len(weights.shape)])
     if weights.shape != (points.n_rows,):
         raise InputError(
-            f"The weights have shape {weights.shape}, but the rows have shape {shape}. Give one weight for each row."
+            f"The weights have shape {weights.shape}, but the rows have shape {shape}. "
+            "Give one weight for each row."
         )
     flat = weights.data if weights.lazy else weights.data[(slice(0, points.n_rows),)]
     return replace(variable_of(flat.reshape(shape), dims=dims), attrs=weights.attrs)
@@ -97,7 +98,8 @@ def _only(_: int, chunk: Any) -> np.ndarray:
 def _paired(index: int, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if len(rows) != len(weights):
         raise InputError(
-            f"Block {index} has {len(rows):,} rows but {len(weights):,} weights. Filter both in the same way, "
+            f"Block {index} has {len(rows):,} rows but {len(weights):,} weights. "
+            "Filter both in the same way, "
             "or call compute_chunk_sizes() on both."
         )
     return weights

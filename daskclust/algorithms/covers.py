@@ -16,7 +16,7 @@ from daskclust.points import Block, Census, Points
 class CoverTree(NamedTuple):
     plan: TreePlan
     most: int
-    """The most rows in a block's summary, whatever its share of the root: a traversal costs more with each."""
+    """The most rows in a block's summary, whatever its share of the root."""
     n_balls: int
     metric: Metric
     nearest: bool = False

@@ -14,13 +14,13 @@ from daskclust.core.crew import Crew
 from daskclust.core.effort import EFFORTS
 from daskclust.core.front import rounding
 from daskclust.core.metrics import Metric
-from daskclust.core.spans import BallTree, Span, distinct, enclosing, longest, reaches
+from daskclust.core.spans import BallTree, Span, distinct, enclosing, longest, reaching, widest_spans
 from daskclust.errors import DaskclustError, InputError
 from daskclust.passes import Node, Run
 from daskclust.points import Block, Census, Points
 
 _LEAF_ROWS = 96
-_ROOT_ROWS = 1024
+_ROOT_ROWS = 512
 # The exact search may measure this many distances, and this many more for each row.
 MOST_WORK = 1 << 32
 MOST_WORK_PER_ROW = 1024
@@ -39,7 +39,7 @@ class Diameter(NamedTuple):
 
 
 class DiameterLimit(DaskclustError):
-    """``exact=True`` met its limit of work. ``lower``, ``upper`` and ``indices`` are as in `Diameter`."""
+    """``exact=True`` met its limit of work. It has the ``lower``, ``upper`` and ``indices`` found."""
 
     def __init__(self, reason: str, found: Diameter) -> None:
         super().__init__(reason, found)
@@ -49,7 +49,7 @@ class DiameterLimit(DaskclustError):
         return (
             f"The diameter is between {self.lower:.9g} (rows {self.indices[0]} and {self.indices[1]}) and "
             f"{self.upper:.9g}, but too many pairs come close to find it exactly: {self.args[0]}. Use this "
-            "interval, or leave out exact (--exact) and narrow it with a larger coreset_size (--coreset-size)."
+            "interval, or narrow it with a larger coreset_size (--coreset-size) and no exact (--exact)."
         )
 
 
@@ -140,8 +140,8 @@ def _estimate(metric: Metric, root: tuple[Cover, Cover], census: Census, crew: C
     span, hubs = longest(cover, cover, metric, crew=crew), _middles(cover, metric)
     if not metric.triangle:
         return Estimate(span, np.inf, not cover.depth, cover, hubs[:1])
-    bounds = reaches(cover.rows, cover, metric, crew) + cover.radii
-    upper = min(bounds.max(), (reaches(hulls.rows, hulls, metric, crew) + hulls.radii).max())
+    bounds = widest_spans(cover, metric, crew)
+    upper = min(bounds.max(), widest_spans(hulls, metric, crew).max())
     if not metric.function:
         hubs = np.vstack([hubs, cover.rows[np.isin(cover.ids, span.ids)].mean(axis=0)])
     outside = metric.expand(metric.table(cover.rows, hubs)) + cover.radii / 2 > span.length / 2
@@ -163,7 +163,8 @@ def _close(found: Estimate, points: Points, metric: Metric, run: Run) -> Span:
     reason = f"over {size:,} rows could be an end, which is all that daskclust.summary-bytes has room for"
     if outer is not None:
         farthest = enclosing(outer.members.rows, found.hub, metric).radii[0]
-        leaf = partial(_search, found, outer, farthest, metric, MOST_WORK / n_rows + MOST_WORK_PER_ROW)
+        narrowed = found._replace(balls=outer.balls)
+        leaf = partial(_search, narrowed, outer, farthest, metric, MOST_WORK / n_rows + MOST_WORK_PER_ROW)
         span, closed = run.reduce(points, "diameter-search", leaf, _best)
         if closed:
             return span
@@ -180,7 +181,7 @@ def _ends(found: Estimate, least: float, metric: Metric, block: Block) -> Cover:
     if metric.triangle:
         from_hub = metric.expand(metric.table(block.rows, found.hub, block.crew)[0])
         kept = np.flatnonzero(from_hub >= least - rounding(block.rows, metric) * found.span.length)
-        kept = kept[reaches(block.rows[kept], found.balls, metric, block.crew) >= found.span.length]
+        kept = kept[reaching(block.rows[kept], found.balls, found.span.length, metric, block.crew)]
     return Cover.of(block.rows[kept], block.ids(kept))
 
 

@@ -27,6 +27,7 @@ _SAMPLE_ROWS = 8192
 _SAMPLE_VALUES = 1 << 22
 # A bar that fewer rows of the sample clear says too little about how many rows of the data do.
 _FEWEST_CLEARING = 4
+_CROWDED = 8
 
 Rows = tuple[np.ndarray, np.ndarray]
 Check = Callable[[Census], None]
@@ -94,7 +95,9 @@ def farthest_first(
             stacklevel=3,
         )
         count = n_start + most
-        lowest = run.reduce(points, "farthest-fill", partial(_first_ids, count), partial(_lowest_ids, count))
+        _, lowest = run.reduce(
+            points, "farthest-fill", partial(_first_rows, count), partial(_lowest_rows, count)
+        )
         ids = np.concatenate([ids, np.setdiff1d(lowest, walk.ids)])[:most]
         radii = np.pad(radii, (0, most - len(radii)))
     return Traversal(points.row_numbers(ids), radii, run.n_passes)
@@ -128,43 +131,48 @@ def _walk_in_sweeps(points: Points, walk: Walk, metric: Metric, check: Check, ru
     sampler = _Sampler(
         min(_SAMPLE_ROWS, max(256, _SAMPLE_VALUES // points.n_features)), n_blocks, points.n_rows
     )
-
-    # Two blocks show what regions there are, and the first of them nearly always holds the first row.
-    blocks = sorted({0, n_blocks // 2})
-    probe = _Sampler(sampler.size, len(blocks), None)
-    sample = run.reduce(points, "farthest-probe", probe.leaf, probe.merge, blocks=blocks)
-    whole = not len(walk.ids) and not _holds_first_row(points, sample)
-    if whole:
-        sample = run.reduce(points, "farthest-probe", sampler.leaf, sampler.merge)
-        assert run.census is not None
-        check(run.census)
-    walk, stalled = _begun(walk, sample.rows, sample.ids), False
-
+    if not len(walk.ids):
+        walk = _begun(walk, *_first_row(points, check, run))
+    sample, sweep = None, Sweep(APART, max(1, size // n_blocks))
     while True:
-        front = walk.front(sample.rows, sample.ids, EVERY_ROW, metric)
-        anchors = region_anchors(front, walk.wanted, metric) if size >= 8 * n_blocks else None
-        room = size if anchors is None else size // 2
-        sweep = Sweep(APART, max(1, room // n_blocks), anchors, (size - room) // n_blocks)
-        if whole and not stalled:
-            assert points.n_rows is not None
-            if (count := int(0.85 * room * len(front.ids) / points.n_rows)) >= _FEWEST_CLEARING:
-                sweep = sweep._replace(bar=bar_for([front], count), quota=size)
         swept: Swept = run.reduce(
             points,
             "farthest-sweep",
-            partial(_sweep_block, walk, sweep, metric, None if whole else sampler),
+            partial(_sweep_block, walk, sweep, metric, None if sample else sampler),
             partial(_merge_sweeps, size, sampler),
-            finish=partial(_finish_sweep, walk, anchors, metric, check),
+            finish=partial(_finish_sweep, walk, sweep.anchors, metric, check),
             keep="small",
         )
-        stalled, walk = len(swept.walk.ids) == len(walk.ids), swept.walk
-        if swept.exhausted or walk.done(metric):
-            return walk
-        sample, whole = swept.sample or sample, True
+        if swept.exhausted or swept.walk.done(metric):
+            return swept.walk
+        stalled, walk, sample = len(swept.walk.ids) == len(walk.ids), swept.walk, sample or swept.sample
+        assert sample and points.n_rows
+        front = walk.front(sample.rows, sample.ids, EVERY_ROW, metric)
+        # Regions make a pass about three times the work, which pays only where the pool is a small share.
+        crowded = points.n_rows > _CROWDED * size and size >= _CROWDED * n_blocks
+        anchors = region_anchors(front, walk.wanted, metric) if crowded else None
+        room = size if anchors is None else size // 2
+        sweep = Sweep(APART, max(1, room // n_blocks), anchors, (size - room) // n_blocks)
+        # One bar for all blocks beats equal quotas, since the far rows may lie in a few of them.
+        count = int(0.9 * room * len(front.ids) / points.n_rows)
+        if count >= _FEWEST_CLEARING and not stalled:
+            sweep = sweep._replace(bar=bar_for([front], count), quota=size)
+
+
+def _first_row(points: Points, check: Check, run: Run) -> Rows:
+    """The first row that is kept. It takes a pass only if the first block cannot show that it holds it."""
+    rows, ids = run.reduce(
+        points, "farthest-start", partial(_first_rows, 1), partial(_lowest_rows, 1), blocks=[0]
+    )
+    if not len(ids) or (ids[0] > 0 and len(points.tiling.dims) > 1):
+        rows, ids = run.reduce(points, "farthest-start", partial(_first_rows, 1), partial(_lowest_rows, 1))
+        assert run.census
+        check(run.census)
+    return rows, ids
 
 
 class _Sampler(NamedTuple):
-    """Draws about ``size`` rows from all blocks, the first row among them."""
+    """Draws about ``size`` rows from all blocks."""
 
     size: int
     n_blocks: int
@@ -178,13 +186,6 @@ class _Sampler(NamedTuple):
 
     def merge(self, samples: list[Front], _: Node) -> Front:
         return Front.join(samples).sample(2 * self.size)
-
-
-def _holds_first_row(points: Points, sample: Front) -> bool:
-    if not len(sample.ids):
-        return False
-    in_first_block = points.tiling.locate(sample.ids[:1])[0][0] == 0
-    return bool(sample.ids[0] == 0 or (len(points.tiling.dims) == 1 and in_first_block))
 
 
 def _begun(walk: Walk, rows: np.ndarray, ids: np.ndarray) -> Walk:
@@ -253,10 +254,13 @@ def _finish_sweep(
     return Swept(walk, sample, pool.bar == APART)
 
 
-def _first_ids(count: int, block: Block) -> np.ndarray:
+def _first_rows(count: int, block: Block) -> Rows:
     block = block.weighted()
-    return block.ids(np.arange(min(count, len(block.rows))))
+    positions = np.arange(min(count, len(block.rows)))
+    return block.rows[positions], block.ids(positions)
 
 
-def _lowest_ids(count: int, parts: list[np.ndarray], _: Node) -> np.ndarray:
-    return np.sort(np.concatenate(parts))[:count]
+def _lowest_rows(count: int, parts: list[Rows], _: Node) -> Rows:
+    rows, ids = map(np.concatenate, zip(*parts, strict=True))
+    lowest = np.argsort(ids)[:count]
+    return rows[lowest], ids[lowest]

@@ -1,6 +1,7 @@
 """k-center: farthest-first summaries merged up the tree, a solve on the root, and passes that repair it."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -24,6 +25,9 @@ from daskclust.points import Block, Census, Points
 
 _SOLVE = 1
 _LARGEST_SHARE = 2048
+_CAUTION = 0.5
+# Rows this close to the radius are the next to stick out, so a repair takes them on too.
+_NEARLY_MISSED = 0.8
 
 
 class _Dial(NamedTuple):
@@ -37,9 +41,9 @@ class _Dial(NamedTuple):
 
 
 _DIALS = {
-    "fast": _Dial(2, 16, 0, Search(12, 2e6, 0.02, 8)),
-    "balanced": _Dial(4, 64, 0, Search(60, 1e7, 0.004, 24)),
-    "best": _Dial(8, 128, 4, Search(400, 2e8, 0.0005, 96)),
+    "fast": _Dial(3, 16, 0, Search(12, 2e6, 0.02, 8)),
+    "balanced": _Dial(6, 64, 0, Search(60, 1e7, 0.004, 24)),
+    "best": _Dial(16, 128, 4, Search(400, 2e8, 0.0005, 96)),
 }
 
 
@@ -57,7 +61,7 @@ class Audit(NamedTuple):
     largest: np.ndarray
     """The ``n_outliers + 1`` largest distances, with the least of them first."""
     missed: Cover
-    """Rows farther out than any that the summary holds."""
+    """A summary of the rows near the radius or beyond it."""
 
 
 def fit_kcenter(points: Points, settings: Settings, run: Run) -> Solution:
@@ -79,18 +83,20 @@ def fit_kcenter(points: Points, settings: Settings, run: Run) -> Solution:
     root, solved = tree.summarise(points, "kcenter-summarise", run, partial(_solve_root, settings))
     repairs *= root.depth > 0
     if not repairs and not z:
-        return solved.solution
+        return _widened(solved.solution, points, metric)
 
     best, radius, n_iter = solved.solution, np.inf, 0
     while True:
-        beyond = solved.radius if n_iter < repairs else np.inf
+        beyond = _NEARLY_MISSED * solved.radius if n_iter < repairs else np.inf
         leaf, merge = (
-            partial(_audit, tree, solved.solution.centers, z, beyond),
+            partial(_audit, tree, _as_stored(solved.solution, points), z, beyond),
             partial(_merge_audits, tree, z),
         )
         audit: Audit = run.reduce(points, "kcenter-check", leaf, merge, fan_in=plan.fan_in)
         if audit.largest[0] < radius:
             best, radius = solved.solution, float(audit.largest[0])
+        elif audit.largest[0] <= solved.radius * (1 + rounding(best.centers, metric)):
+            break  # no gain, and the summary is not to blame
         new = np.flatnonzero(~np.isin(audit.missed.ids, root.ids))
         if not len(new):
             break
@@ -109,7 +115,23 @@ def two_round(points: Points, k: int, metric: Metric, run: Run) -> Solution:
     check_count("k", k, 1)
     union = TreePlan(k, sys.maxsize, k, fan_in(), None, points.tiling.n_blocks)
     tree = CoverTree(union, k, k, metric, True)
-    return tree.summarise(points, "kcenter-summarise", run, partial(_traverse_union, k, metric))
+    solution = tree.summarise(points, "kcenter-summarise", run, partial(_traverse_union, k, metric))
+    return _widened(solution, points, metric)
+
+
+def _as_stored(solution: Solution, points: Points) -> np.ndarray:
+    """The centers as a model measures from them: it keeps the input's units, and scaling twice rounds."""
+    return points.scaling.apply(points.scaling.undo(solution.centers))
+
+
+def _widened(solution: Solution, points: Points, metric: Metric) -> Solution:
+    """With an upper bound that allows for the rounding in `_as_stored`."""
+    if solution.upper_bound is None:
+        return solution
+    stored = _as_stored(solution, points)
+    moved = np.flatnonzero((stored != solution.centers).any(axis=1))
+    drift = metric.expand(metric.nearest(solution.centers[moved], stored).reduced.max(initial=0))
+    return solution._replace(upper_bound=solution.upper_bound + 2 * float(drift))
 
 
 def _plan(points: Points, settings: Settings, dial: _Dial) -> TreePlan:
@@ -133,7 +155,9 @@ def _solve_root(settings: Settings, root: Cover, census: Census, crew: Crew) -> 
 
 def _solve(settings: Settings, root: Cover, number: int, start: np.ndarray | None, crew: Crew) -> Solved:
     problem = Problem(root, settings.n_clusters, settings.n_outliers, settings.goal.metric, crew)
-    centers = problem.solve(_DIALS[settings.effort].search, stream(settings.seed, _SOLVE, number), start)
+    # Each repair shows more of the rows that matter, so less need be allowed for those unseen.
+    cautious = replace(problem, caution=_CAUTION / (1 + number))
+    centers = cautious.solve(_DIALS[settings.effort].search, stream(settings.seed, _SOLVE, number), start)
     radius = float(problem.metric.expand(problem.place(centers).radius))
     return Solved(_solution(problem, centers), centers, radius)
 

@@ -39,7 +39,7 @@ def greedy_disks(table: np.ndarray, counts: np.ndarray, k: int, n_outliers: int)
 
 
 class Pairs:
-    """Which candidate centers are within reach of which clients. Clients are added as they prove to matter."""
+    """Which candidate centers are within reach of which clients. Clients join as they prove to matter."""
 
     def __init__(self, candidates: np.ndarray, metric: Metric, crew: Crew) -> None:
         self.candidates, self.metric, self.crew = candidates, metric, crew
@@ -47,13 +47,14 @@ class Pairs:
         self.clients, self.servers = np.empty(0, np.int32), np.empty(0, np.int32)
         self.reduced = np.empty(0, candidates.dtype)
 
-    def add(self, rows: np.ndarray, reach: float) -> bool:
-        """Take on ``rows`` as clients, and forget the pairs beyond the reduced ``reach``. False if too many."""
+    def add(self, rows: np.ndarray, margins: np.ndarray, reach: float) -> bool:
+        """Take on ``rows`` as clients, and keep the pairs within the reduced ``reach``; False if too many."""
         near = np.flatnonzero(self.reduced < reach)
         parts = [(self.clients[near], self.servers[near], self.reduced[near])]
         step = max(1, TABLE_ENTRIES // len(self.candidates))
         for first in range(0, len(rows), step):
-            table = self.metric.table(self.candidates, rows[first : first + step], self.crew).ravel()
+            table = self.metric.table(self.candidates, rows[first : first + step], self.crew)
+            table = (table + margins[first : first + step, None].astype(table.dtype)).ravel()
             near = np.flatnonzero(table < reach)
             clients, servers = np.divmod(near.astype(np.int32), len(self.candidates))
             parts.append((clients + (self.n_clients + first), servers, table[near]))

@@ -14,7 +14,7 @@ import numpy as np
 
 from daskclust.core.crew import ALONE, Crew
 from daskclust.core.front import APART, EVERY_ROW, Bar, Front, bar_for, refresh
-from daskclust.core.metrics import _FORMS, Metric
+from daskclust.core.metrics import Metric
 from daskclust.kernels.farthest import greedy
 
 # A pool holds about one in this many rows of the pool around it.
@@ -104,7 +104,7 @@ class Walk:
         room = min(len(live), self.wanted - len(self.ids))
         picks, gaps, count = np.empty(room, np.int64), np.empty(room), 0
         if not metric.function:
-            form, limit = _FORMS[metric.name], front.limit(floor)
+            form, limit = metric.form, front.limit(floor)
             count = greedy(front.rows, form, metric.p, front.reduced, floor.reduced, limit, live, picks, gaps)
         while metric.function and count < room and len(live):
             pick = live[front.reduced[live].argmax()]

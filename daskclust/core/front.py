@@ -7,7 +7,7 @@ import numpy as np
 
 from daskclust.core.crew import ALONE, Crew
 from daskclust.core.groups import Groups
-from daskclust.core.metrics import _FORMS, TABLE_ENTRIES, Metric
+from daskclust.core.metrics import TABLE_ENTRIES, Metric
 from daskclust.kernels import farthest as kernels
 
 # Sorting rows by cluster costs about as much as this many distances a row.
@@ -123,17 +123,19 @@ def refresh(
         if candidates is not None:
             order = Groups.by_label(own[i], k)
             among = Groups(woken[i].take(order.members), order.starts)
-        spare = crew if len(fronts) == 1 else ALONE
-        found = metric.nearest(front.rows, centers, spare, among=among, candidates=candidates or everyone)
-        if metric.function:
-            nearer = found.reduced < front.reduced[among.members]
-            moved = among.members[nearer]
-            front.labels[moved], front.reduced[moved] = found.labels[nearer], found.reduced[nearer]
+        if k - known == 1 and not metric.function:  # one center needs no search
+            rivals, rough = np.full(len(woken[i]), known, np.int32), np.zeros(len(woken[i]), centers.dtype)
         else:
-            form, margin = _FORMS[metric.name], 1 + rounding(centers, metric)
+            spare, lists = crew if len(fronts) == 1 else ALONE, candidates or everyone
+            rivals, rough, _ = metric.nearest(front.rows, centers, spare, among=among, candidates=lists)
+        if metric.function:
+            nearer = rough < front.reduced[among.members]
+            front.labels[among.members[nearer]] = rivals[nearer]
+            front.reduced[among.members[nearer]] = rough[nearer]
+        else:
             kernels.adopt(
-                front.rows, centers, form, metric.p, among.members, found.labels, found.reduced, margin,
-                front.labels, front.reduced,
+                front.rows, centers, metric.form, metric.p, among.members, rivals, rough,
+                1 + rounding(centers, metric), front.labels, front.reduced,
             )  # fmt: skip
 
     crew.map(search, range(len(fronts)))

@@ -1,6 +1,7 @@
 """k-center on a summary: farthest-first or a disk cover, then local search. Centers are positions in it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ class Placement(NamedTuple):
     labels: np.ndarray
     reduced: np.ndarray
     radius: float
-    """Reduced, with the outliers left out."""
+    """The largest of ``reduced``, which includes the margins, with the outliers left out."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,14 @@ class Problem:
     n_outliers: int
     metric: Metric
     crew: Crew
+    caution: float = 0.0
+    """The share of each ball's squared radius, or of half its radius, that counts towards its distance.
+
+    Without it the search fits the rows of the summary so closely that the rows they stand for stick out.
+    """
 
     def solve(self, search: Search, rng: np.random.Generator, start: np.ndarray | None = None) -> np.ndarray:
-        """``k`` distinct centers, or as many as there are. Their radius is never above farthest-first's."""
+        """``k`` distinct centers, or as many as there are. They never do worse than farthest-first's."""
         rows = self.cover.rows
         n_candidates = max(64 * search.candidates, min(search.candidates * self.k, (1 << 26) // self.k))
         order = traverse(rows, max(self.k, n_candidates // 2), self.metric, self.crew, nearest=False).picks
@@ -65,7 +71,12 @@ class Problem:
     def place(self, centers: np.ndarray) -> Placement:
         found = self.metric.nearest(self.cover.rows, self.cover.rows[centers], self.crew)
         found.reduced[centers] = 0
-        return Placement(centers, found.labels, found.reduced, self._largest(found.reduced))
+        reduced = found.reduced + self.margins
+        return Placement(centers, found.labels, reduced, self._largest(reduced))
+
+    @cached_property
+    def margins(self) -> np.ndarray:
+        return self.caution * (self.cover.radii**2 if self.metric.squared else self.cover.radii / 2)
 
     def bounds(self, centers: np.ndarray) -> tuple[float, float] | tuple[None, None]:
         """The least radius that any k centers can have on the data, and the most that these have.
@@ -76,7 +87,9 @@ class Problem:
             return None, None
         rows, n_balls = self.cover.rows, self.k + self.n_outliers
         gap = self.metric.expand(traverse(rows, n_balls, self.metric, self.crew, nearest=False).gaps[-1])
-        reach = self._largest(self.metric.expand(self.place(centers).reduced) + self.cover.radii)
+        reach = self._largest(
+            self.metric.expand(self.metric.nearest(rows, rows[centers], self.crew).reduced) + self.cover.radii
+        )
         error = rounding(rows, self.metric)
         return float(max(gap, self.cover.apart)) / 2 * (1 - error), reach * (1 + error)
 
@@ -134,7 +147,7 @@ class Problem:
 
         def distances(to: np.ndarray) -> np.ndarray:
             found = self.metric.nearest(rows, rows[to], self.crew, among=among, candidates=own)
-            return found.reduced.astype(np.float64)
+            return found.reduced + self.margins[members]
 
         middles, radii = placed.centers.copy(), np.full(self.k, np.inf)
         tried, from_rim = placed.centers, np.zeros(len(members))
@@ -169,7 +182,7 @@ class Problem:
             if len(missed):
                 spread = traverse(rows[missed], self.k + 32, self.metric, nearest=False).picks
                 fresh = np.union1d(fresh, missed[spread])
-            if not pairs.add(rows[fresh], best.radius):
+            if not pairs.add(rows[fresh], self.margins[fresh], best.radius):
                 break
             is_client[fresh], fresh = True, fresh[:0]
             found = pairs.cover(candidates.searchsorted(trial.centers), reach, search.work, rng)

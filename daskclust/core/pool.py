@@ -19,8 +19,9 @@ from daskclust.core.groups import cluster_offsets, mean_offsets
 from daskclust.core.metrics import Metric
 
 _REGIONS = (64, 256)
-# Balls bound nothing unless they are this much smaller than the covering radius.
-_USEFUL_RADIUS = 0.5
+# Balls bound nothing unless they are this much smaller than the covering radius. Nor do they in many
+# dimensions, where most rows are near the rim: the typical row must be this much nearer to the middle.
+_USEFUL_RATIO = 0.5
 
 
 class Sweep(NamedTuple):
@@ -42,7 +43,7 @@ class Pool(NamedTuple):
     bar: Bar
     """None of the rest clears it."""
     rest: np.ndarray | None = None
-    """For each region, the rest's largest reduced distances: to the centers in line 0, the anchor in line 1."""
+    """By region, the rest's largest reduced distances: to the centers in line 0, the anchor in line 1."""
 
     @classmethod
     def of(cls, front: Front, sweep: Sweep, metric: Metric, crew: Crew) -> "Pool":
@@ -104,8 +105,9 @@ def region_anchors(sample: Front, n_wanted: int, metric: Metric) -> np.ndarray |
     anchors = sample.rows[found.picks]
     if not metric.function:  # which need not accept anything but rows
         anchors += mean_offsets(*cluster_offsets(sample.rows, None, found.labels, anchors))
-    radius = metric.expand(metric.nearest(sample.rows, anchors).reduced.max())
-    return anchors if radius < _USEFUL_RADIUS * metric.expand(sample.reduced.max()) else None
+    typical, radius = np.quantile(metric.expand(metric.nearest(sample.rows, anchors).reduced), [0.5, 1])
+    small = radius < _USEFUL_RATIO * metric.expand(sample.reduced.max())
+    return anchors if small and typical <= _USEFUL_RATIO * radius else None
 
 
 def _least(values: np.ndarray, count: int) -> np.ndarray:

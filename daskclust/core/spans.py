@@ -8,11 +8,12 @@ import numpy as np
 from daskclust.core.cover import Cover, cluster_maxima
 from daskclust.core.crew import ALONE, Crew
 from daskclust.core.farthest import traverse
-from daskclust.core.front import rounding
+from daskclust.core.front import rounding, scattered
 from daskclust.core.groups import Groups
 from daskclust.core.metrics import TABLE_ENTRIES, Metric
 
 _MOST_BALLS = 512
+_NEAR_BALLS = 64
 _SLAB_ROWS = 4096
 
 
@@ -51,13 +52,36 @@ def longest(a: Cover, b: Cover, metric: Metric, best: Span = NO_SPAN, crew: Crew
     return best
 
 
-def reaches(rows: np.ndarray, balls: Cover, metric: Metric, crew: Crew = ALONE) -> np.ndarray:
-    """For each row, a distance that no row inside ``balls`` exceeds."""
-    out = np.empty(len(rows))
-    radii = balls.radii.astype(np.result_type(rows, balls.rows))[:, None]
-    for slab, table in _tables(rows, balls.rows, metric, crew):
-        out[slab] = (metric.expand(table) + radii).max(axis=0)
-    return out * (1 + rounding(rows, metric))
+def widest_spans(balls: Cover, metric: Metric, crew: Crew = ALONE) -> np.ndarray:
+    """For each ball, a length that no span from it to any of the balls exceeds."""
+    out = np.empty(len(balls.rows))
+    for slab, table in _tables(balls.rows, balls.rows, metric, crew):
+        out[slab] = (metric.expand(table) + balls.radii[:, None]).max(axis=0)
+    return (out + balls.radii) * (1 + rounding(balls.rows, metric))
+
+
+def reaching(rows: np.ndarray, balls: Cover, length: float, metric: Metric, crew: Crew = ALONE) -> np.ndarray:
+    """The positions of the rows that could be ``length`` from a row inside ``balls``.
+
+    The rows are put in balls of their own first, and each of those meets only the balls far enough away.
+    """
+    if not len(rows):
+        return np.empty(0, np.int64)
+    found = traverse(
+        rows, _NEAR_BALLS, metric, crew, start=scattered(len(rows), _NEAR_BALLS // 2), nearest=False
+    )
+    k, near = len(found.picks), metric.expand(found.reduced)
+    groups, radii = Groups.by_label(found.labels, k), cluster_maxima(found.labels, near, k)
+    least = (length * (1 - 3 * rounding(rows, metric)) - balls.radii).clip(0)
+    short = least[:, None] - metric.expand(metric.table(rows[found.picks], balls.rows))
+    limits = (least**2 if metric.squared else least).astype(np.result_type(rows, balls.rows))
+    kept = np.zeros(len(rows), bool)
+    for g in np.flatnonzero(short.min(axis=0) <= radii):
+        members, far = groups.list(g), short[:, g] <= radii[g]
+        members = members[near[members] >= short[:, g].min()]
+        for slab, table in _tables(rows[members], balls.rows[far], metric, crew):
+            kept[members[slab]] = (table >= limits[far, None]).any(axis=0)
+    return np.flatnonzero(kept)
 
 
 def enclosing(rows: np.ndarray, middle: np.ndarray, metric: Metric, crew: Crew = ALONE) -> Cover:

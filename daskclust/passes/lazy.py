@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ from dask.core import flatten
 from dask.task_spec import DataNode, Task, TaskRef
 
 from daskclust.passes.run import Run
-from daskclust.passes.tasks import NO_UPSTREAM, Reader, Source, Upstream, warn_of_absent_chunks
-from daskclust.points import Block, Points
+from daskclust.passes.tasks import NO_UPSTREAM, Reader, Source, Upstream, gap_error, warn_of_absent_chunks
+from daskclust.points import Block, Features, Points
 
 
 def lazy_array(
@@ -45,7 +46,9 @@ def lazy_array(
     )
     shared = TaskRef(f"{phase}-plan-{token}")
     graph = source.graph()
-    graph[shared.key] = DataNode(shared.key, (source.reader, function))
+    graph[shared.key] = DataNode(
+        shared.key, (replace(source.reader, tiling=layout), function, points.features)
+    )
     for index, key in enumerate(flatten(form.__dask_keys__())):
         graph[key] = Task(key, _tile, shared, index, *source.arguments(index))
     rebuild, arguments = form.__dask_postpersist__()
@@ -53,10 +56,20 @@ def lazy_array(
 
 
 def _tile(
-    shared: tuple[Reader, Callable[[Block], np.ndarray]], index: int, upstream: Upstream = NO_UPSTREAM
+    shared: tuple[Reader, Callable[[Block], np.ndarray], Features],
+    index: int,
+    upstream: Upstream = NO_UPSTREAM,
 ) -> np.ndarray:
-    reader, function = shared
-    values = function(reader.block(index, upstream))
+    reader, function, features = shared
+    block = replace(reader, omit=True).block(index, upstream)
+    if block.census.first_gap and not reader.omit:
+        row, column = block.census.first_gap
+        if reader.tiling.edges is None:
+            raise gap_error(
+                f"Row {reader.tiling.locate(np.array(row))[1]} of block {index}", column, features
+            )
+        raise gap_error(f"Row {row}", column, features)
+    values = function(block)
     if reader.tiling.edges is None:
         return values
     return values.reshape(*(s.stop - s.start for s in reader.tiling.slices(index)), *values.shape[1:])

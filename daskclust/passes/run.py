@@ -20,7 +20,7 @@ from daskclust.passes.checkpoints import DamagedCheckpoint, Store
 from daskclust.passes.events import Event, PassFinished, PassStarted, Sink
 from daskclust.passes.graph import Outcome, Pass, build, finish_pass, kept_nodes, read_subtree, solve
 from daskclust.passes.schedulers import Graph, Scheduler
-from daskclust.passes.tasks import Source, warn_of_absent_chunks
+from daskclust.passes.tasks import Source, gap_error, warn_of_absent_chunks
 from daskclust.passes.tree import Node, Tree
 from daskclust.points import Block, Census, Features, Feed, MissingValue, Points, Tiling
 from daskclust.points.block import working_dtype
@@ -260,12 +260,7 @@ class Run:
         if points.tiling.edges is None:
             block, position = points.tiling.locate(row)
             row = int(census.lengths[:block].sum() + position)
-        fault = (
-            "is all zeros, so it has no direction for the cosine metric"
-            if column < 0
-            else f"has a missing value (NaN or infinity) in column {points.features.name(column)}"
-        )
-        return InputError(f'Row {row} {fault}. Mend it, or leave such rows out with nan_policy="omit".')
+        return gap_error(f"Row {row}", column, points.features)
 
 
 def nothing(*_: object) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from dask.task_spec import List, Task, TaskRef
 
 from daskclust.errors import DaskclustError, DaskclustWarning, InputError
-from daskclust.points import Block, Feed, MissingValue, Points, Scaling, Tiling
+from daskclust.points import Block, Features, Feed, MissingValue, Points, Scaling, Tiling
 
 _PAUSES = (0.05, 0.5)
 """Seconds before each further try of a read."""
@@ -36,6 +36,15 @@ def warn_of_absent_chunks(points: Points) -> None:
                 DaskclustWarning,
                 stacklevel=2,
             )
+
+
+def gap_error(row: str, column: int, features: Features) -> InputError:
+    fault = (
+        "is all zeros, so it has no direction for the cosine metric"
+        if column < 0
+        else f"has a missing value (NaN or infinity) in column {features.name(column)}"
+    )
+    return InputError(f'{row} {fault}. Mend it, or leave such rows out with nan_policy="omit".')
 
 
 def retry(read: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -11,9 +11,12 @@ import rioxarray  # noqa: F401 (adds the rio accessor)
 import xarray as xr
 
 import daskclust
+from daskclust.algorithms.diameter import diameter
+from daskclust.algorithms.farthest import farthest_first
 from daskclust.algorithms.fit import fit
 from daskclust.algorithms.settings import Settings
 from daskclust.algorithms.sweep import sweep
+from daskclust.core.metrics import Metric
 from daskclust.errors import InputError
 from daskclust.estimators import storage
 from daskclust.io.folder import open_run
@@ -120,7 +123,9 @@ def test_each_variable_has_centers_in_its_own_dimensions_and_units(tmp_path):
         },
         {"level": [850, 500], "cluster": np.arange(6) * 10},
     )
-    result = written(tmp_path, daskclust.open(fields, features="level")).sortby("centers_p")
+    result = written(tmp_path, daskclust.open(fields, features="level", columns=["t", "p"])).sortby(
+        "centers_p"
+    )
     assert result.centers_t.sel(level=500).values.tolist() == [260, 280]
     assert (result.centers_p.dims, result.centers_p.values.tolist()) == (("cluster",), [1, 5])
     assert (result.centers_t.units, result.centers_p.units) == ("K", "Pa")
@@ -156,6 +161,29 @@ def test_a_sweep_saves_every_model(tmp_path, Q):
     assert pd.read_csv(tmp_path / "sweep.csv").k.tolist() == [2, 3, 4]
     with pytest.raises(InputError, match="Choose from 2, 3, 4"):
         storage.load_model(tmp_path, 9)
+
+
+@pytest.fixture
+def line():
+    return daskclust.open(pd.DataFrame({"id": [*"abcde", "=f"], "x": [0.0, 1, 40, 43, 100, 101]}))
+
+
+@pytest.mark.parametrize(("radius", "lines"), [(None, [[0, 5, "'=f", 43], [1, 3, "d", 3]]), (500, [])])
+def test_a_selection_lists_rank_row_id_and_radius(tmp_path, line, radius, lines):
+    with open_run(tmp_path, {}, [line]) as folder:
+        picks = farthest_first(line, 2, folder.run, metric=Metric.of("euclidean"), start=[0], radius=radius)
+        folder.finish(storage.write_selection(folder, line, picks))
+    assert pd.read_csv(tmp_path / "selected.csv").values.tolist() == lines
+    assert xr.open_zarr(tmp_path / "result.zarr").indices.values.tolist() == [row for _, row, *_ in lines]
+    with pytest.raises(InputError, match="holds no model"):
+        storage.load_model(tmp_path)
+
+
+def test_a_diameter_names_its_two_rows(tmp_path, line):
+    with open_run(tmp_path, {}, [line]) as folder:
+        span = diameter(line, folder.run, metric=Metric.of("euclidean"))
+        folder.finish(storage.write_diameter(folder, line, span))
+    assert (folder.summary["lower"], sorted(folder.summary["ids"]["id"])) == (pytest.approx(101), ["=f", "a"])
 
 
 def test_a_prediction_does_not_claim_the_bounds_of_the_fit(tmp_path, Q):

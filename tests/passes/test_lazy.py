@@ -28,3 +28,10 @@ def test_two_functions_of_one_input_do_not_share_keys(make_points):
     points = make_points(range(4), [2, 2])
     a, b = (lazy_array(points, "test-add", lambda block, n=n: block.rows[:, 0] + n, float) for n in (1, 2))
     assert (b - a).compute().tolist() == [1] * 4
+
+
+@pytest.mark.parametrize(("known", "where"), [(True, "Row 3 has"), (False, "Row 1 of block 1 has")])
+def test_a_missing_value_is_named(make_points, known, where):
+    points = make_points([0, 1, 2, np.nan], [2, 2], known=known)
+    with pytest.raises(daskclust.InputError, match=where):
+        lazy_array(points, "test-first", lambda block: block.rows[:, 0], float).compute()

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 
 import dask.array as da
@@ -20,7 +21,9 @@ from daskclust.core.metrics import Metric
 from daskclust.errors import InputError
 from daskclust.estimators import storage
 from daskclust.io.folder import open_run
+from daskclust.io.places import Place
 from daskclust.passes import Run
+from daskclust.passes.events import BlockDone
 
 
 def fitted(points, k=2, objective="kmeans", **settings):
@@ -62,6 +65,37 @@ def test_a_model_comes_back_whole(tmp_path, Q, settings):
     assert_same(storage.load_model(tmp_path / "run"), (model, tally))
     storage.save_model(model, tmp_path / "model")
     assert_same(storage.load_model(tmp_path / "model/result.zarr"), (model, None))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"init": "k-means||", "standardize": True},
+        {"init": "k-means++", "max_iter": 2},
+        {"init": "random", "centers": "rows", "max_iter": 2},
+        {"objective": "kmedian", "effort": "best"},
+        {"objective": "kcenter", "n_outliers": 2, "max_iter": 1},
+    ],
+)
+def test_every_kind_of_fit_resumes_to_the_same_model(tmp_path, make_store, force_blocks, settings):
+    force_blocks(100, fan_in=2, summary_bytes=4000)
+    store = make_store(np.random.default_rng(0).normal(size=(400, 2)), (100, 2))
+    settings, blocks = Settings(**{"objective": "kmeans", "n_clusters": 3, "seed": 0, **settings}), []
+
+    def interrupt(event):
+        if isinstance(event, BlockDone):
+            blocks.append(event)
+            if len(blocks) % 3 == 0:
+                raise KeyboardInterrupt
+
+    model = None
+    while model is None:
+        with suppress(KeyboardInterrupt):
+            model = fit(
+                daskclust.open(store), settings, Run(interrupt, checkpoints=Place.of(tmp_path / "kept"))
+            )
+        assert len(blocks) < 500
+    assert_same(model, fit(daskclust.open(store), settings, Run()))
 
 
 def test_a_function_must_be_given_again(tmp_path, Q):

@@ -26,9 +26,7 @@ def plot_race(race: Race, title: str, path: Path) -> None:
             *zip(*map(places.get, efforts), strict=True), "o-", color=_OURS, label="daskclust", zorder=3
         )
     for name in efforts:
-        axes.annotate(
-            name.split()[1], places[name], (0, -13), textcoords="offset points", color=_OURS, ha="center"
-        )
+        axes.annotate(name.split()[1], places[name], (5, 4), textcoords="offset points", color=_OURS)
     for i, name in enumerate(name for name in CONTENDERS if name not in EFFORTS):
         color = _OURS if race[name].ours else _PEERS[i // 4]
         if name in places:

@@ -22,9 +22,7 @@ def test_a_notebook_runs_draws_and_warns_of_nothing(path, tmp_path, monkeypatch)
     outputs = [output for cell in cells for output in cell.outputs]
     shown = [output.get("data", {}) for output in outputs]
     assert sum("image/svg+xml" in data or "image/png" in data for data in shown) >= 2
-    assert not [
-        output.text for output in outputs if output.get("name") == "stderr" and "Warning" in output.text
-    ]
+    assert not [output.text for output in outputs if output.get("name") == "stderr" and "Warning" in output.text]
     for cell in cells:
         if "report.progress()" in cell.source:
             assert any("rows/s" in output.get("data", {}).get("text/html", "") for output in cell.outputs)

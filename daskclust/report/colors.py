@@ -16,9 +16,7 @@ _DIVERGING = np.array([[33, 84, 160], [134, 179, 219], [247, 247, 245], [240, 15
 def palette(k: int) -> np.ndarray:
     """(k, 3) bytes. Cluster i has one color whatever k is."""
     first = np.frombuffer(_FIRST, np.uint8).reshape(-1, 3)
-    more = [
-        colorsys.hls_to_rgb(i * _GOLDEN % 1, (0.36, 0.52, 0.68)[i % 3], 0.6) for i in range(len(first), k)
-    ]
+    more = [colorsys.hls_to_rgb(i * _GOLDEN % 1, (0.36, 0.52, 0.68)[i % 3], 0.6) for i in range(len(first), k)]
     return np.vstack([first, (255 * np.reshape(more, (-1, 3))).astype(np.uint8)])[:k]
 
 

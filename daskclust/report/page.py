@@ -140,11 +140,7 @@ def _meaning(subject: Subject) -> str:
     if summary.get("lower_bound") and summary.get("cost"):
         ratio = np.ceil(100 * summary["cost"] / summary["lower_bound"]) / 100
         return f"{words} The result is proven to be at most {ratio:,.2f} times the optimum."
-    return (
-        words
-        if summary.get("lower_bound") is not None
-        else f"{words} This fit proves no bound on the optimum."
-    )
+    return words if summary.get("lower_bound") is not None else f"{words} This fit proves no bound on the optimum."
 
 
 def _cards(subject: Subject) -> list[Plot | Table]:
@@ -152,9 +148,7 @@ def _cards(subject: Subject) -> list[Plot | Table]:
     cards: list[Plot | Table] = []
     if "table" in summary:
         table, k = summary["table"], summary["suggested_k"]
-        cards += [
-            curves.sweep_curve(table, k, column, measure) for column in ("cost", "silhouette", "smallest")
-        ]
+        cards += [curves.sweep_curve(table, k, column, measure) for column in ("cost", "silhouette", "smallest")]
         lines = [[_cell(row[key]) for key in ("k", "cost", "silhouette", "smallest")] for row in table]
         head = ["k", measure.capitalize(), "Silhouette", "Smallest cluster"]
         cards.append(Table("Every k", head, lines, [row["k"] for row in table].index(k)))

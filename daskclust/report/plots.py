@@ -55,9 +55,7 @@ def radii(source: Any, *, storage_options: Options = None) -> Plot:
 
 def timings(source: Any, *, storage_options: Options = None) -> Plot:
     """The time that each phase took, for a run folder."""
-    return curves.timings(
-        _held(subject_of(source, None, storage_options).summary.get("seconds") or None, "times")
-    )
+    return curves.timings(_held(subject_of(source, None, storage_options).summary.get("seconds") or None, "times"))
 
 
 def write_report(folder: str | os.PathLike[str], *, storage_options: Options = None) -> str:

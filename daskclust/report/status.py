@@ -73,7 +73,7 @@ class _Phase:
             "done": done,
             "blocks": self.n_blocks,
             "rows": self.n_rows,
-            "rate": self.n_rows / spent if self.done and spent > 0 else None,
+            "rate": self.n_rows / spent if self.n_rows and spent > 0 else None,
             "left": spent / len(self.done) * (self.n_blocks - done) if reading and self.done else None,
             "seconds": self.seconds + (now - self.began if self.running else 0.0),
             "measure": "radius" if self.name.startswith(("kcenter", "farthest", "select")) else "cost",

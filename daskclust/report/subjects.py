@@ -85,6 +85,4 @@ def _of_folder(path: Any, k: int | None, storage_options: dict[str, Any] | None)
         return labels, dims, {dim: stored(dim) for dim in dims[-2:]}
 
     picks = {name: stored(name)[:] for name in ("indices", "radii") if "n_selected" in saved.summary}
-    return Subject(
-        saved.summary, model, tally, lambda: None if tally is None else tally.sizes, raster, **picks
-    )
+    return Subject(saved.summary, model, tally, lambda: None if tally is None else tally.sizes, raster, **picks)

@@ -22,6 +22,8 @@ _LOOPBACK = "127.0.0.1"
 _USUAL_PORT = 8787
 # The kernels release the GIL, and the solve gets the threads of one worker, so few wide workers suit best.
 _THREADS_PER_WORKER = 8
+# A terminal sends Ctrl-C to the workers too. They would each print a traceback and be started again.
+_LEAVE_CTRL_C_TO_THE_CLIENT = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 
 File = str | os.PathLike[str] | None
 
@@ -143,9 +145,7 @@ def _environment_kept() -> Iterator[None]:
         os.environ.update(before)
 
 
-def _start(
-    workers: int | None, threads: int | None, memory: str | int | None, port: int | None
-) -> "LocalCluster":
+def _start(workers: int | None, threads: int | None, memory: str | int | None, port: int | None) -> "LocalCluster":
     from distributed import LocalCluster
 
     if workers is None:
@@ -161,6 +161,7 @@ def _start(
             dashboard_address=f"{_LOOPBACK}:{_USUAL_PORT if port is None else port}",
             # A failed task reaches the user as one message; the workers need not print its traceback too.
             silence_logs=logging.CRITICAL,
+            preload=[*dask.config.get("distributed.worker.preload"), _LEAVE_CTRL_C_TO_THE_CLIENT],
             **({} if memory is None else {"memory_limit": parse_bytes(memory)}),
         )
 

@@ -53,9 +53,7 @@ def visit(page, folder):
     page.goto(address)
     assert [url for url in page.requested if not url.startswith("data:")] == [address]
     assert page.locator("script, img, iframe").count() == 0
-    figures = dict(
-        zip(page.locator("dt").all_inner_texts(), page.locator("dd").all_inner_texts(), strict=True)
-    )
+    figures = dict(zip(page.locator("dt").all_inner_texts(), page.locator("dd").all_inner_texts(), strict=True))
     return figures, {plot.get_attribute("aria-label") for plot in page.locator("svg").all()}
 
 
@@ -86,9 +84,7 @@ def visit(page, folder):
 def test_each_kind_of_run_shows_its_figures_and_plots(out, page, step, keys, plots):
     summary = json.loads((out / step / "summary.json").read_text())
     figures, titles = visit(page, out / step)
-    assert {name: figures[name] for name in keys} == {
-        name: number(summary[key]) for name, key in keys.items()
-    }
+    assert {name: figures[name] for name in keys} == {name: number(summary[key]) for name, key in keys.items()}
     assert titles == plots
     assert INPUT in page.inner_text("h1 + p")
 

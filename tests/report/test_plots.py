@@ -41,9 +41,7 @@ def pixels(plot):
     return np.asarray(Image.open(io.BytesIO(base64.b64decode(image.get("href").partition(",")[2]))))
 
 
-@pytest.mark.parametrize(
-    ("k", "width"), [(1, 1), (1, 3), (2, 2), (40, 1), (300, 1536), (16384, 1), (16384, 8)]
-)
+@pytest.mark.parametrize(("k", "width"), [(1, 1), (1, 3), (2, 2), (40, 1), (300, 1536), (16384, 1), (16384, 8)])
 def test_plots_stay_small_and_well_formed_at_any_size(k, width):
     rng = np.random.default_rng(0)
     model = model_of(rng.normal(size=(k, width)), rng.normal(size=(2000, width)), rng.pareto(1, 2000))
@@ -56,9 +54,7 @@ def test_plots_stay_small_and_well_formed_at_any_size(k, width):
         assert len(plot.svg) < 400_000
         assert len(elements(plot, "*")) < 700
         assert plot.width < 1120
-        assert not any(
-            "nan" in value for each in elements(plot, "*") for key, value in each.items() if key != "href"
-        )
+        assert not any("nan" in value for each in elements(plot, "*") for key, value in each.items() if key != "href")
 
 
 @pytest.mark.parametrize("width", [1, 2, 5])
@@ -75,9 +71,7 @@ def test_the_projection_keeps_distances_within_a_plane_far_from_the_origin():
     flat = rng.normal(size=(500, 2)) * [5, 1]
     points = flat @ np.linalg.qr(rng.normal(size=(50, 2))).Q.T + 1e6
     shown = plane.flatten(model_of(points[:3], points))
-    np.testing.assert_allclose(
-        np.hypot(*(shown.points - shown.centers[0]).T), np.hypot(*(flat - flat[0]).T), atol=1e-6
-    )
+    np.testing.assert_allclose(np.hypot(*(shown.points - shown.centers[0]).T), np.hypot(*(flat - flat[0]).T), atol=1e-6)
     assert "96%" in shown.names[0]
 
 
@@ -169,9 +163,7 @@ def test_a_source_that_lacks_what_a_plot_needs_is_refused(Q, tmp_path):
         report.sizes(model, k=3)
 
 
-@pytest.mark.parametrize(
-    "span", [(0, 1), (1e6, 1e6 + 0.01), (-3e-9, 2e-9), (0, 4e18), (4_100_000, 4_103_000)]
-)
+@pytest.mark.parametrize("span", [(0, 1), (1e6, 1e6 + 0.01), (-3e-9, 2e-9), (0, 4e18), (4_100_000, 4_103_000)])
 def test_ticks_are_few_and_their_labels_differ(span):
     ticks = Axis(*span).ticks(6)
     assert 2 <= len({label for _, label in ticks}) == len(ticks) <= 7

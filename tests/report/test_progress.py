@@ -35,6 +35,13 @@ def test_speed_and_time_left_ignore_resumed_and_repeated_blocks():
     assert (phase["done"], phase["rate"], phase["left"]) == (6, 500, 8)
 
 
+def test_a_pass_that_reads_no_rows_has_no_speed():
+    status = Status()
+    status(PassStarted("write-labels", 2))
+    status(BlockDone("write-labels", 0, 0))
+    assert status.snapshot()["phases"][0]["rate"] is None
+
+
 def test_passes_of_one_name_share_a_line_and_a_curve_of_bounded_length():
     status = Status()
     for i in range(2000):

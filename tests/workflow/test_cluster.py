@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -109,6 +110,10 @@ def test_a_local_cluster_listens_on_loopback_only_and_leaves_nothing_behind(monk
         assert list(client.nthreads().values()) == [1, 1]
         limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit)
         assert set(limits.values()) == {10**9}
+        pids = client.run(os.getpid)
+        for pid in pids.values():
+            os.kill(pid, signal.SIGINT)
+        assert client.run(os.getpid) == pids
         client.restart_workers(list(limits)[:1], timeout=120)
     assert dict(os.environ) == environment
     assert listeners() <= before
@@ -205,9 +210,7 @@ def test_preflight_names_who_lacks_this_version(client, place, installed, messag
     run = client.run_on_scheduler if place == "the scheduler" else client.run
     run(swap, installed)
     try:
-        with pytest.raises(
-            DaskclustError, match=f"{message} {place}.*Install daskclust {daskclust.__version__}"
-        ):
+        with pytest.raises(DaskclustError, match=f"{message} {place}.*Install daskclust {daskclust.__version__}"):
             preflight(client, [], None)
     finally:
         run(restore)
@@ -234,9 +237,7 @@ def test_preflight_refuses_an_output_under_a_file(client, tmp_path):
 
 
 @pytest.mark.parametrize("objective", ["kmeans", "kmedian", "kcenter"])
-def test_warming_fits_a_sample_of_the_same_kind_in_this_process(
-    monkeypatch, make_store, chunk_reads, objective
-):
+def test_warming_fits_a_sample_of_the_same_kind_in_this_process(monkeypatch, make_store, chunk_reads, objective):
     fitted = []
 
     def record(sample, settings, run):

@@ -53,16 +53,14 @@ class Assigner(NamedTuple):
     def pairs(self, block: Block) -> np.ndarray:
         """The label and the distance, side by side."""
         labels, reduced = self.assign(block)
-        return np.column_stack(
-            [block.spread(labels, -1), block.spread(self.goal.metric.expand(reduced), np.nan)]
-        )
+        return np.column_stack([block.spread(labels, -1), block.spread(self.goal.metric.expand(reduced), np.nan)])
 
     def table(self, block: Block) -> np.ndarray:
         return block.spread(
             self.goal.metric.expand(self.goal.metric.table(block.rows, self.centers, block.crew)).T, np.nan
         )
 
-    def count(self, block: Block, labels: np.ndarray, reduced: np.ndarray) -> Counts:
+    def add_up(self, block: Block, labels: np.ndarray, reduced: np.ndarray) -> Counts:
         k, weights, inside = len(self.centers), block.weights, None
         if self.cutoff is not None:
             inside = np.flatnonzero(labels >= 0)
@@ -75,17 +73,13 @@ class Assigner(NamedTuple):
         least, where, sizes = cluster_census(labels, reduced, k)
         totals, errors = cluster_costs(labels, costs, weights, k)
         if self.goal.power == np.inf:
-            errors = np.maximum(
-                -cluster_minima(labels, -costs if weights is None else -costs * (weights > 0), k)[0], 0
-            )
+            errors = np.maximum(-cluster_minima(labels, -costs if weights is None else -costs * (weights > 0), k)[0], 0)
         found = where[sizes > 0]
         where[sizes > 0] = block.ids(found if inside is None else inside[found])
         return Counts(sizes, totals, errors, where, least, len(block.rows) - len(labels))
 
     def merge(self, parts: list[Counts], _: Node | None = None) -> Counts:
-        sizes, weights, costs, nearest, least, n_outliers = (
-            np.array(field) for field in zip(*parts, strict=True)
-        )
+        sizes, weights, costs, nearest, least, n_outliers = (np.array(field) for field in zip(*parts, strict=True))
         first = np.lexsort((nearest, least), axis=0)[0], np.arange(len(self.centers))
         costs = costs.max(axis=0) if self.goal.power == np.inf else costs.sum(axis=0)
         return Counts(
@@ -121,12 +115,10 @@ def _leaf(assigner: Assigner, write: Writer | None, block: Block) -> Counts:
     labels, reduced = assigner.assign(block)
     if write:
         write(block, block.spread(labels, -1), block.spread(assigner.goal.metric.expand(reduced), np.nan))
-    return assigner.count(block, labels, reduced)
+    return assigner.add_up(block, labels, reduced)
 
 
-def count_rows(
-    points: Points, assigner: Assigner, run: Run, write: Writer | None = None, carry: bool = False
-) -> Tally:
+def count_rows(points: Points, assigner: Assigner, run: Run, write: Writer | None = None, carry: bool = False) -> Tally:
     """`tally`, for points that are already in the centers' units."""
     leaf = partial(_leaf, assigner, write)
     counts = run.reduce(points, f"{assigner.goal.name}-assign", leaf, assigner.merge, carry=carry)
@@ -134,8 +126,6 @@ def count_rows(
     return assigner.tally(counts, points, run.census)
 
 
-def tally(
-    points: Points, model: Model, run: Run, *, write: Writer | None = None, carry: bool = False
-) -> Tally:
+def tally(points: Points, model: Model, run: Run, *, write: Writer | None = None, carry: bool = False) -> Tally:
     """Exact sizes and cost, in one pass. ``write(block, labels, distances)`` runs inside each block's task."""
     return count_rows(model.view(points), Assigner.of(model, points), run, write, carry)

@@ -87,9 +87,7 @@ def reduce_block(summariser: Summariser, block: Block, size: int, rng: np.random
 
 # A node's value is a list of summaries, so that points are copied only when they are reduced or solved.
 def _leaf(summariser: Summariser, plan: TreePlan, seed: int, block: Block) -> list[Summary]:
-    return [
-        reduce_block(summariser, block, plan.leaf_size(block.length), stream(seed, _TREE, 0, block.index))
-    ]
+    return [reduce_block(summariser, block, plan.leaf_size(block.length), stream(seed, _TREE, 0, block.index))]
 
 
 def _merge(

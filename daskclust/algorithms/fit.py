@@ -47,9 +47,7 @@ def prepared(points: Points, settings: Settings, run: Run) -> Points:
     """Refuse what the shape alone rules out, then scale."""
     if points.n_rows is not None:
         check_enough(settings.n_clusters, points.n_rows)
-    return prepare(
-        points, settings.goal.metric, run, standardize=settings.standardize, nan_policy=settings.nan_policy
-    )
+    return prepare(points, settings.goal.metric, run, standardize=settings.standardize, nan_policy=settings.nan_policy)
 
 
 def as_centers(values: object, name: str, points: Points, k: int | None = None) -> np.ndarray:
@@ -114,9 +112,7 @@ def padded(solution: Solution, k: int) -> Solution:
         stacklevel=4,
     )
     again = np.minimum(np.arange(k), found - 1)
-    return solution._replace(
-        centers=solution.centers[again], ids=None if solution.ids is None else solution.ids[again]
-    )
+    return solution._replace(centers=solution.centers[again], ids=None if solution.ids is None else solution.ids[again])
 
 
 def as_model(solution: Solution, points: Points, settings: Settings, run: Run, n_passes: int) -> Model:

@@ -74,9 +74,7 @@ def _sample(
     whole: Summary, labels: np.ndarray, costs: np.ndarray, k: int, size: int, rng: np.random.Generator
 ) -> Summary:
     size = max(size, 2 * k)
-    return (
-        whole if len(whole.points) <= size else whole.keep(*sensitivity(whole, labels, costs, k, size, rng))
-    )
+    return whole if len(whole.points) <= size else whole.keep(*sensitivity(whole, labels, costs, k, size, rng))
 
 
 def _leaf(goal: Objective, centers: np.ndarray, plan: TreePlan | None, seed: int, block: Block) -> _Totals:
@@ -92,9 +90,7 @@ def _leaf(goal: Objective, centers: np.ndarray, plan: TreePlan | None, seed: int
         members = cluster_offsets(block.rows, block.weights, labels, centers)[0]
     else:
         whole = Summary(block.rows, block.weights, block.ids(np.arange(len(labels))))
-        members = _sample(
-            whole, labels, costs, k, plan.leaf_size(block.length), stream(seed, _SAMPLE, 0, block.index)
-        )
+        members = _sample(whole, labels, costs, k, plan.leaf_size(block.length), stream(seed, _SAMPLE, 0, block.index))
     return _Totals(float(errors.sum()), weights, -least, far_rows, far_ids, members)
 
 
@@ -106,15 +102,9 @@ def _merge(
     merged = np.sum(members, axis=0) if plan is None else Summary.union(members)
     if plan and len(merged.points) > plan.limit:
         labels, reduced, _ = goal.metric.nearest(merged.points, centers)
-        merged = _sample(
-            merged, labels, goal.costs(reduced), len(centers), plan.root, stream(seed, _SAMPLE, *node)
-        )
-    return _Totals(
-        sum(costs),
-        np.sum(weights, axis=0),
-        *(np.stack(x)[far] for x in (far_costs, far_rows, far_ids)),
-        merged,
-    )
+        merged = _sample(merged, labels, goal.costs(reduced), len(centers), plan.root, stream(seed, _SAMPLE, *node))
+    farthest = [np.stack(field)[far] for field in (far_costs, far_rows, far_ids)]
+    return _Totals(sum(costs), np.sum(weights, axis=0), farthest[0], farthest[1], farthest[2], merged)
 
 
 def _step(
@@ -143,9 +133,7 @@ def _step(
             moved = np.where(best[:, None] < 0, centers, members.points[best])
             ids = np.where(best < 0, ids, members.ids[best])
     empty = np.flatnonzero(totals.weights == 0)
-    donors = np.argsort(-totals.far_costs, kind="stable")[
-        : min(len(empty), np.count_nonzero(totals.far_costs > 0))
-    ]
+    donors = np.argsort(-totals.far_costs, kind="stable")[: min(len(empty), np.count_nonzero(totals.far_costs > 0))]
     moved[empty[: len(donors)]] = totals.far_rows[donors]
     if ids is not None:
         ids[empty[: len(donors)]] = totals.far_ids[donors]

@@ -26,9 +26,7 @@ def summary_bytes() -> int:
     try:
         return parse_bytes(value)
     except (ValueError, AttributeError):
-        raise InputError(
-            f'daskclust.summary-bytes is {value!r}; set it to a size such as "512MiB".'
-        ) from None
+        raise InputError(f'daskclust.summary-bytes is {value!r}; set it to a size such as "512MiB".') from None
 
 
 def point_bytes(points: Points) -> int:

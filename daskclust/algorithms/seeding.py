@@ -248,8 +248,6 @@ def d2_sampling(
     return start._replace(centers=centers, ids=None if start.ids is None else ids)
 
 
-def _plusplus_in_memory(
-    k: int, goal: Objective, n_trials: int, seed: int, whole: Summary, crew: Crew
-) -> Solution:
+def _plusplus_in_memory(k: int, goal: Objective, n_trials: int, seed: int, whole: Summary, crew: Crew) -> Solution:
     picks = plusplus(whole.points, whole.weights, k, goal, stream(seed, _ACCEPT), n_trials, crew)
     return Solution(whole.points[picks], None if whole.ids is None else whole.ids[picks], preview(whole))

@@ -48,9 +48,7 @@ def check_enough(n_wanted: int, n_rows: int, n_usable: int | None = None) -> Non
     if n_rows == 0:
         raise InputError("The data have no rows (0 samples). Check the path, and any filter that made them.")
     if n_usable == 0:
-        raise InputError(
-            f"None of the {n_rows:,} rows can be used: each has a missing value or a weight of zero."
-        )
+        raise InputError(f"None of the {n_rows:,} rows can be used: each has a missing value or a weight of zero.")
     if n_wanted > n_usable:
         usable = "" if n_usable == n_rows else " that are complete and have weight"
         raise InputError(

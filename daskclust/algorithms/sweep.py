@@ -42,11 +42,7 @@ def sweep(points: Points, settings: Settings, ks: Sequence[int], run: Run) -> Sw
             'A sweep takes the objective "kmeans" or "kmedian". '
             "For the k-center radius at every k, use farthest_first (select)."
         )
-    if (
-        not isinstance(settings.init, str)
-        or settings.init != "coreset"
-        or settings.max_iter not in ("auto", 0)
-    ):
+    if not isinstance(settings.init, str) or settings.init != "coreset" or settings.max_iter not in ("auto", 0):
         raise InputError(
             "A sweep solves every k on one coreset, so it takes no init or max_iter. "
             "Refine the k that you choose with a fit."
@@ -56,10 +52,7 @@ def sweep(points: Points, settings: Settings, ks: Sequence[int], run: Run) -> Sw
     solutions = planned_coreset(points, each[-1], run, partial(_solve_all, each))
     solutions = [top_up(points, solution, one, run) for solution, one in zip(solutions, each, strict=True)]
     n_passes = run.n_passes - before + 1
-    models = {
-        s.n_clusters: as_model(found, points, s, run, n_passes)
-        for found, s in zip(solutions, each, strict=True)
-    }
+    models = {s.n_clusters: as_model(found, points, s, run, n_passes) for found, s in zip(solutions, each, strict=True)}
     assigners = [Assigner.of(model, points) for model in models.values()]
     counts, scores = run.reduce(points, "sweep-score", partial(_leaf, assigners), partial(_merge, assigners))
     assert run.census
@@ -84,7 +77,7 @@ def _solve_all(each: list[Settings], summary: Summary, crew: Crew) -> list[Solut
 
 
 def _leaf(assigners: list[Assigner], block: Block) -> tuple[list[Counts], np.ndarray]:
-    counts = [assigner.count(block, *assigner.assign(block)) for assigner in assigners]
+    counts = [assigner.add_up(block, *assigner.assign(block)) for assigner in assigners]
     scores, block = np.zeros(len(assigners)), block.weighted()
     if n := len(block.rows):
         picks = np.random.default_rng(block.index).choice(n, min(n, _SILHOUETTE_ROWS), replace=False)
@@ -95,12 +88,8 @@ def _leaf(assigners: list[Assigner], block: Block) -> tuple[list[Counts], np.nda
         for i, (goal, centers, _) in enumerate(assigners):
             found = goal.metric.nearest(rows, centers, block.crew, second=True)
             if len(centers) > 1:
-                ratios = np.divide(
-                    found.reduced, found.second, out=np.ones_like(found.second), where=found.second > 0
-                )
-                scores[i] = (
-                    np.average(1 - goal.metric.expand(ratios), weights=weights) * counts[i].weights.sum()
-                )
+                ratios = np.divide(found.reduced, found.second, out=np.ones_like(found.second), where=found.second > 0)
+                scores[i] = np.average(1 - goal.metric.expand(ratios), weights=weights) * counts[i].weights.sum()
     return counts, scores
 
 

@@ -31,7 +31,7 @@ class Groups(NamedTuple):
         """One list for each line of ``table``."""
         return cls(table.ravel(), np.arange(len(table) + 1) * table.shape[1])
 
-    def list(self, g: int) -> np.ndarray:
+    def list(self, g: int | np.integer) -> np.ndarray:
         return self.members[self.starts[g] : self.starts[g + 1]]
 
     def unsort(self, values: np.ndarray) -> np.ndarray:
@@ -69,9 +69,7 @@ def cluster_minima(labels: np.ndarray, values: np.ndarray, k: int) -> tuple[np.n
     return cluster_census(labels, values, k)[:2]
 
 
-def cluster_census(
-    labels: np.ndarray, values: np.ndarray, k: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def cluster_census(labels: np.ndarray, values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`cluster_minima`, and each cluster's number of rows."""
     least, where, sizes = np.full(k, np.inf), np.full(k, -1), np.zeros(k, np.int64)
     groups.first_least(labels, values, least, where, sizes)

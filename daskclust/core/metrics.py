@@ -59,9 +59,7 @@ class Metric:
         if isinstance(spec, tuple | list) and len(spec) == 2 and spec[0] == "minkowski":
             p = spec[1]
             if not isinstance(p, Real) or not float(p) >= 1:
-                raise InputError(
-                    f"The Minkowski p is {p!r}; use a number of 1 or more. Below 1 it is no metric."
-                )
+                raise InputError(f"The Minkowski p is {p!r}; use a number of 1 or more. Below 1 it is no metric.")
             # Past this p, no float64 can tell the distance from Chebyshev's.
             power = float(p) if float(p) < 1e18 else np.inf
             return cls(_NAMED_POWERS.get(power, "minkowski"), power)
@@ -108,9 +106,7 @@ class Metric:
         """
         rows, centers = _same_type(rows, centers)
         among = among or Groups(_NONE, np.array([0, len(rows)]))
-        candidates = candidates or Groups(
-            np.arange(len(centers), dtype=np.int32), np.array([0, len(centers)])
-        )
+        candidates = candidates or Groups(np.arange(len(centers), dtype=np.int32), np.array([0, len(centers)]))
         n = int(among.starts[-1])
         dtype = np.float64 if self.function else rows.dtype
         found = Nearest(np.empty(n, np.int32), np.empty(n, dtype), np.empty(n if second else 0, dtype))
@@ -133,9 +129,7 @@ class Metric:
         if k and n:
             everyone = (np.arange(k, dtype=np.int32), np.array([0, k]), self.form, self.p, 0.0)
             arguments = (rows, _NONE, np.array([0, n]), centers, *everyone, _NONE, table, table[:0])
-            crew.split(
-                lambda begin, end: kernels.search(*arguments, begin, end), n, table.size * (rows.shape[1] + 4)
-            )
+            crew.split(lambda begin, end: kernels.search(*arguments, begin, end), n, table.size * (rows.shape[1] + 4))
         return table.reshape(k, n)
 
     def neighbours(self, centers: np.ndarray, count: int, crew: Crew = ALONE) -> np.ndarray:
@@ -167,9 +161,7 @@ class Metric:
             )
         if not (table.min() >= 0 and np.isfinite(table.max())):
             fault = f"the negative distance {table.min():g}" if table.min() < 0 else "NaN or infinity"
-            raise InputError(
-                f"The metric function returned {fault}. Distances must be finite, and 0 or more."
-            )
+            raise InputError(f"The metric function returned {fault}. Distances must be finite, and 0 or more.")
         return table
 
     def _search_by_function(

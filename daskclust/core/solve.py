@@ -36,9 +36,7 @@ def solve(
     if goal.rule != "rows":
         return _free(summary, k, goal, effort, rng, crew), None
     runs = [
-        swap_search(
-            summary, _starting_rows(summary, k, goal, effort, stream, crew), goal, effort, stream, crew
-        )
+        swap_search(summary, _starting_rows(summary, k, goal, effort, stream, crew), goal, effort, stream, crew)
         for stream in rng.spawn(effort.n_init)
     ]
     picks = min(runs, key=lambda run: run[1])[0]
@@ -50,11 +48,7 @@ def _starting_rows(
 ) -> np.ndarray:
     """The rows nearest to the free centers of the most similar objective that has them."""
     if not goal.metric.function:
-        metric = (
-            goal.metric
-            if goal.metric.squared or (goal.metric.name, goal.power) == ("manhattan", 1)
-            else EUCLIDEAN
-        )
+        metric = goal.metric if goal.metric.squared or (goal.metric.name, goal.power) == ("manhattan", 1) else EUCLIDEAN
         centers = _free(summary, k, Objective.of(goal.name, metric), effort._replace(n_init=1), rng, crew)
         found = metric.nearest(summary.points, centers, crew)
         picks = cluster_minima(found.labels, found.reduced, len(centers))[1]
@@ -71,9 +65,7 @@ def _free(
     size = max(effort.search * k, _FEWEST_TO_THIN // 2)
     thinned = summary
     if n > 2 * size and not (two_levels and d > effort.cell_columns):
-        thinned = Summariser(goal, automatic_method(goal, d, effort), effort.n_rough).reduce(
-            summary, size, rng, crew
-        )
+        thinned = Summariser(goal, automatic_method(goal, d, effort), effort.n_rough).reduce(summary, size, rng, crew)
 
     def search(stream: np.random.Generator) -> Clustering:
         start = (_two_levels if two_levels else _one_level)(thinned, k, goal, effort, stream, crew)
@@ -131,7 +123,8 @@ def _two_levels(
         return state.centers, state.labels
 
     groups = [g for g in np.argsort(-counts, kind="stable") if counts[g]]
-    labels, centers = np.empty(n, np.int32), []
+    labels = np.empty(n, np.int32)
+    centers: list[np.ndarray] = []
     for g, (own, own_labels) in zip(groups, crew.map(within, groups), strict=True):
         labels[among.list(g)] = own_labels + sum(map(len, centers))
         centers.append(own)

@@ -36,9 +36,7 @@ class Summary(NamedTuple):
         if len(parts) == 1:
             return parts[0]
         ends = np.cumsum([len(part.points) for part in parts])
-        points = np.empty(
-            (ends[-1], parts[0].points.shape[1]), np.result_type(*{p.points.dtype for p in parts})
-        )
+        points = np.empty((ends[-1], parts[0].points.shape[1]), np.result_type(*{p.points.dtype for p in parts}))
 
         def copy(begin: int, end: int) -> None:
             for part, stop in zip(parts[begin:end], ends[begin:end], strict=True):
@@ -98,9 +96,7 @@ class Summariser(NamedTuple):
             labels, reduced, _ = self.goal.metric.nearest(whole.points, whole.points[picks], crew)
         return whole.keep(picks, cluster_costs(labels, reduced, whole.weights, len(picks))[0])
 
-    def _rough(
-        self, whole: Summary, count: int, rng: np.random.Generator, crew: Crew
-    ) -> tuple[np.ndarray, ...]:
+    def _rough(self, whole: Summary, count: int, rng: np.random.Generator, crew: Crew) -> tuple[np.ndarray, ...]:
         """The labels and costs of all rows at k-means++ centers of a small sample."""
         n, m = len(whole.points), _SAMPLE_PER_ROUGH_CENTER * count
         sample = whole.points.take(
@@ -110,15 +106,11 @@ class Summariser(NamedTuple):
         labels, reduced, _ = self.goal.metric.nearest(whole.points, centers, crew, slack=ROUGH)
         return labels, self.goal.costs(reduced)
 
-    def _cells(
-        self, whole: Summary, rough: np.ndarray, n_rough: int, picks: np.ndarray, crew: Crew
-    ) -> Summary:
+    def _cells(self, whole: Summary, rough: np.ndarray, n_rough: int, picks: np.ndarray, crew: Crew) -> Summary:
         """Give each row to the nearest pick of its rough cluster, and keep the means."""
         among, seeds = Groups.by_label(rough, n_rough), whole.points.take(picks, axis=0)
         candidates = Groups.by_label(rough[picks], n_rough)
-        found = self.goal.metric.nearest(
-            whole.points, seeds, crew, among=among, candidates=candidates, slack=ROUGH
-        )
+        found = self.goal.metric.nearest(whole.points, seeds, crew, among=among, candidates=candidates, slack=ROUGH)
         sums, totals = cluster_offsets(whole.points, whole.weights, among.unsort(found.labels), seeds)
         offsets = mean_offsets(sums, totals)
         spread = found.reduced if whole.weights is None else found.reduced * whole.weights[among.members]
@@ -149,9 +141,7 @@ def sensitivity(
     quota = budget / 4 * (np.sign(varied) / max(1, np.count_nonzero(varied)) + varied / (varied.sum() or 1))
     base = np.maximum(quota, 1 + 1e-6) / np.where(totals > 0, totals, 1)
     picks, chances = np.empty(size + 2 * k, np.int64), np.empty(size + 2 * k)
-    count = draw_systematic(
-        labels, costs, weights, base, 1 / cap if cap else 0.0, rng.random(k), picks, chances
-    )
+    count = draw_systematic(labels, costs, weights, base, 1 / cap if cap else 0.0, rng.random(k), picks, chances)
     picks, chances = picks[:count], chances[:count]
     if count > size:  # only a tiny size is overrun; each cluster's first pick stays
         later = np.ones(count, bool)

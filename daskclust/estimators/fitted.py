@@ -41,9 +41,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         if points.in_memory:
             model = fit(points, settings, Run())
             labels = _empty(points, np.int32)
-            self.adopt(
-                model, tally(points, model, Run(), write=lambda block, values, _: _put(labels, block, values))
-            )
+            self.adopt(model, tally(points, model, Run(), write=lambda block, values, _: _put(labels, block, values)))
             self.labels_ = labels
         else:
             fingerprint = points.fingerprint and points.fingerprint()
@@ -70,7 +68,9 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     def _keep(self, totals: Tally | None) -> None:
         self._tally = totals
         if totals:
-            vars(self).update(dict.fromkeys(self.cost_names, totals.cost), cluster_sizes_=totals.sizes)
+            self.cluster_sizes_ = totals.sizes
+            for name in self.cost_names:
+                setattr(self, name, totals.cost)
 
     def __getattr__(self, name: str) -> Any:
         # These are no properties, so that listing or showing the attributes never starts a read.
@@ -82,7 +82,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
                 "Use predict(X) for the labels, and score(X) for minus the cost."
             )
         points, fingerprint = self._source
-        if fingerprint and points.fingerprint() != fingerprint:
+        if points.fingerprint and points.fingerprint() != fingerprint:
             raise DaskclustError(
                 f"{points.name} has changed since the fit, so {name} can no longer be computed. "
                 "Fit again, or use predict(X) and score(X) on the data as they are now."
@@ -126,9 +126,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         """Minus the exact cost of ``X`` at the fitted centers. One pass."""
         return -tally(self._open(X, sample_weight), self.model_, Run()).cost
 
-    def save(
-        self, path: Any, *, overwrite: bool = False, storage_options: dict[str, Any] | None = None
-    ) -> None:
+    def save(self, path: Any, *, overwrite: bool = False, storage_options: dict[str, Any] | None = None) -> None:
         """Store the model, without the data, in a folder that `daskclust.load` opens."""
         from daskclust.estimators.storage import save_model
 
@@ -181,9 +179,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         phase, function = f"{self.objective}-{verb}", partial(method, assigner)
         dtype = dtype or np.result_type(points.dtype, assigner.centers.dtype)
         if not points.in_memory:
-            return lazy_array(
-                points, phase, lambda block: function(block).astype(dtype, copy=False), dtype, width
-            )
+            return lazy_array(points, phase, lambda block: function(block).astype(dtype, copy=False), dtype, width)
         out = _empty(points, dtype, width)
         Run().reduce(points, phase, lambda block: _put(out, block, function(block)), nothing)
         return out

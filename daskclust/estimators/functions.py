@@ -140,9 +140,7 @@ def kmeans_parallel(
     """
     check_count("n_rounds", n_rounds, 1)
     if not isinstance(oversampling_factor, Real) or not 0 < float(oversampling_factor) < np.inf:
-        raise InputError(
-            f"oversampling_factor is {oversampling_factor!r}; use a positive multiple of k, such as 2."
-        )
+        raise InputError(f"oversampling_factor is {oversampling_factor!r}; use a positive multiple of k, such as 2.")
     points, settings, run = begin(
         X,
         sample_weight,
@@ -187,6 +185,4 @@ def cost(
     """
     goal, run = Settings(objective, 1, 0, metric=metric).goal, Run()
     points = prepare(sources.open(X, weights=sample_weight), goal.metric, run, nan_policy=nan_policy)
-    return count_rows(
-        points, Assigner(goal, scale_centers(as_centers(centers, "centers", points), points)), run
-    ).cost
+    return count_rows(points, Assigner(goal, scale_centers(as_centers(centers, "centers", points), points)), run).cost

@@ -22,9 +22,7 @@ class Sweep(algorithm.SweepResult):
 
         k = self.suggested_k if k is None else k
         if k not in self.models:
-            raise InputError(
-                f"The sweep has no model for k={k}. Choose from {', '.join(map(str, self.models))}."
-            )
+            raise InputError(f"The sweep has no model for k={k}. Choose from {', '.join(map(str, self.models))}.")
         return estimator_of(self.models[k], self.tallies[k])
 
     def __repr__(self) -> str:

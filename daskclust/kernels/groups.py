@@ -40,9 +40,7 @@ def add_offsets(
 
 
 @kernel
-def add_costs(
-    labels: np.ndarray, costs: np.ndarray, weights: np.ndarray, totals: np.ndarray, sums: np.ndarray
-) -> None:
+def add_costs(labels: np.ndarray, costs: np.ndarray, weights: np.ndarray, totals: np.ndarray, sums: np.ndarray) -> None:
     """Add up each cluster's weight and weighted cost."""
     for i in range(len(labels)):
         c = np.uint64(labels[i])

@@ -23,9 +23,7 @@ class Lanes(types.Type):
 
 
 def vector_type(dtype: types.Float) -> ir.VectorType:
-    return ir.VectorType(
-        ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType(), 8 * BYTES // dtype.bitwidth
-    )
+    return ir.VectorType(ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType(), 8 * BYTES // dtype.bitwidth)
 
 
 @register_model(Lanes)
@@ -46,9 +44,7 @@ class Emitter:
 
     def at(self, pointer: ir.Value, *offsets: "ir.Value | int") -> ir.Value:
         for offset in offsets:
-            pointer = self.builder.gep(
-                pointer, [cgutils.intp_t(offset) if isinstance(offset, int) else offset]
-            )
+            pointer = self.builder.gep(pointer, [cgutils.intp_t(offset) if isinstance(offset, int) else offset])
         return pointer
 
     def load(self, pointer: ir.Value, count: int | None = None) -> ir.Value:
@@ -59,9 +55,7 @@ class Emitter:
         self.builder.store(value, self.builder.bitcast(pointer, value.type.as_pointer()), align=4)
 
     def shuffle(self, a: ir.Value, b: ir.Value, picks: list[int]) -> ir.Value:
-        return self.builder.shuffle_vector(
-            a, b, ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks)
-        )
+        return self.builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks))
 
     def splat(self, scalar: ir.Value) -> ir.Value:
         first = self.builder.insert_element(self.type(None), scalar, ir.IntType(32)(0))
@@ -70,9 +64,7 @@ class Emitter:
     def call(self, name: str, *vectors: ir.Value) -> ir.Value:
         signature = ir.FunctionType(self.type, [self.type] * len(vectors))
         name = f"llvm.{name}.v{self.type.count}f{self.bits}"
-        return self.builder.call(
-            cgutils.get_or_insert_function(self.builder.module, signature, name), vectors
-        )
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), vectors)
 
     def if_less(self, a: ir.Value, b: ir.Value, then: ir.Value, otherwise: ir.Value) -> ir.Value:
         return self.builder.select(self.builder.fcmp_ordered("<", a, b), then, otherwise)
@@ -90,7 +82,7 @@ def operation(typing: Callable[..., Any]) -> Any:
         result, emit = typing(*arguments)
 
         def generate(context: Any, builder: ir.IRBuilder, signature: Any, packed: Any) -> Any:
-            emitter = Emitter(context, builder, given[0].dtype)
+            emitter = Emitter(context, builder, arguments[0].dtype)
             values = [
                 emitter.data(t, v) if isinstance(t, types.Array) else v
                 for t, v in zip(given, cgutils.unpack_tuple(builder, packed[0]), strict=True)

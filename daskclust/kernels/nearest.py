@@ -76,9 +76,7 @@ def _minkowski(tile: np.ndarray, centers: np.ndarray, j: int, p: float, out: np.
 
 
 @kernel
-def _center(
-    centers: np.ndarray, chosen: np.ndarray, origin: np.ndarray, moved: np.ndarray, norms: np.ndarray
-) -> float:
+def _center(centers: np.ndarray, chosen: np.ndarray, origin: np.ndarray, moved: np.ndarray, norms: np.ndarray) -> float:
     """Set ``origin`` to the mean of the chosen centers, ``moved`` to -2 times their offsets from it, and
     ``norms`` to their squared lengths, of which the largest is returned."""
     d = centers.shape[1]
@@ -144,8 +142,9 @@ def search(
     zeros, norms, moved = origin[d:], origin[2 * d :], origin[2 * d + most :]
     for f in range(d):
         zeros[f] = 0
-    row_offsets = np.empty(lanes + 2 * (most + WIDE), np.int64)
-    offsets, moved_offsets = row_offsets[lanes:], row_offsets[lanes + most + WIDE :]
+    row_offsets = np.empty(2 * (lanes + most + WIDE), np.int64)
+    numbers, offsets = row_offsets[lanes:], row_offsets[2 * lanes :]
+    moved_offsets = offsets[most + WIDE :]
 
     for g in range(len(starts) - 1):
         first, stop = starts[g], starts[g + 1]
@@ -166,7 +165,8 @@ def search(
             m = lanes if first + lanes < stop else stop - first
             for r in range(lanes):
                 q = first + r if r < m else first
-                row_offsets[r] = (order[q] if len(order) else q) * d
+                numbers[r] = order[np.uint64(q)] if len(order) else q
+                row_offsets[r] = numbers[r] * d
             if len(order) and first + 2 * lanes < n:
                 for r in range(lanes):
                     for f in range(0, d if d < 4 * lanes else 4 * lanes, lanes):
@@ -216,10 +216,10 @@ def search(
             margin = runner - best
             if how == _DOT:
                 for r in range(lanes):
-                    i, j = np.uint64(row_offsets[r] // d), np.uint64(chosen[np.uint64(found[r])])
+                    i, c = np.uint64(numbers[r]), np.uint64(chosen[np.uint64(found[r])])
                     total = zeros[0]
                     for f in range(d):
-                        gap = rows[i, f] - centers[j, f]
+                        gap = rows[i, f] - centers[c, f]
                         total += gap * gap
                     found[lanes + r] = total
                 best = load(found, lanes)
@@ -246,7 +246,7 @@ def search(
                     if found[3 * lanes + r] < 0:
                         low = next_low = np.inf
                         for j in range(k):
-                            exact = distance(rows, row_offsets[r] // d, centers, np.int64(chosen[j]), form, p)
+                            exact = distance(rows, numbers[r], centers, np.int64(chosen[j]), form, p)
                             if exact < low:
                                 low, next_low, found[r] = exact, low, j
                             elif exact < next_low:

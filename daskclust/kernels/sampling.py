@@ -99,9 +99,7 @@ def draw_systematic(
 
 
 @kernel
-def draw_pairs(
-    labels: np.ndarray, costs: np.ndarray, weights: np.ndarray, left: np.ndarray, pairs: np.ndarray
-) -> None:
+def draw_pairs(labels: np.ndarray, costs: np.ndarray, weights: np.ndarray, left: np.ndarray, pairs: np.ndarray) -> None:
     """In each cluster, the rows at which the running weight and weighted cost pass the two numbers in ``left``."""
     for i in range(len(labels)):
         c = np.uint64(labels[i])

@@ -31,9 +31,7 @@ def best_swaps(
             if cost < second[i]:
                 lower = cost < costs[i]
                 shared += weights[i] * (costs[i] - cost) if lower else 0.0
-                balance[np.uint64(labels[i])] += weights[i] * (
-                    np.float64(second[i]) - (costs[i] if lower else cost)
-                )
+                balance[np.uint64(labels[i])] += weights[i] * (np.float64(second[i]) - (costs[i] if lower else cost))
         best = 0
         for c in range(len(losses)):
             best = c if balance[c] > balance[best] else best

@@ -73,9 +73,7 @@ def prefetch(array: Any, position: Any) -> Any:
         word = ir.IntType(32)
         signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         function = cgutils.get_or_insert_function(e.builder.module, signature, "llvm.prefetch.p0")
-        e.builder.call(
-            function, [e.builder.bitcast(e.at(data, i), cgutils.voidptr_t), word(0), word(2), word(1)]
-        )
+        e.builder.call(function, [e.builder.bitcast(e.at(data, i), cgutils.voidptr_t), word(0), word(2), word(1)])
 
     return types.void, emit
 
@@ -87,9 +85,7 @@ def _panel(step: Step, width: int) -> Any:
     def panel(tile: Any, n_columns: Any, centers: Any, offsets: Any, first: Any, out: Any, slot: Any) -> Any:
         """Sum ``step`` down the columns for the centers at ``offsets[first:]``, into vectors ``out[slot:]``."""
 
-        def emit(
-            e: Emitter, tile: Any, d: Any, centers: Any, offsets: Any, first: Any, out: Any, slot: Any
-        ) -> None:
+        def emit(e: Emitter, tile: Any, d: Any, centers: Any, offsets: Any, first: Any, out: Any, slot: Any) -> None:
             b, count = e.builder, e.type.count
             starts = [e.at(centers, b.load(e.at(offsets, first, j))) for j in range(width)]
             sums = [cgutils.alloca_once_value(b, e.type(None)) for _ in starts]

@@ -8,6 +8,7 @@ import numpy as np
 
 from daskclust.core.crew import ALONE, Crew
 from daskclust.errors import InputError
+from daskclust.kernels.scan import largest_unsigned
 from daskclust.points.tiling import Tiling
 
 # Between these magnitudes, squared differences neither overflow nor vanish in float32.
@@ -102,11 +103,9 @@ class Block:
     """Spare threads, when this block is the only one."""
 
     @classmethod
-    def of(
-        cls, index: int, tiling: Tiling, raw: np.ndarray, weights: np.ndarray | None, scaling: Scaling
-    ) -> "Block":
+    def of(cls, index: int, tiling: Tiling, raw: np.ndarray, weights: np.ndarray | None, scaling: Scaling) -> "Block":
         """Normalise a (rows, columns) array of any numeric type, in which NaN marks missing values."""
-        rows = np.require(raw, working_dtype(raw.dtype), "CAWE")
+        rows = np.require(raw, working_dtype(raw.dtype), ["C", "A", "W", "E"])
         kept, first_gap, n_blank, gaps = None, None, 0, np.zeros(rows.shape[1], np.int64)
         largest = _magnitude(rows) if raw.dtype.kind == "f" else 1.0
         if not np.isfinite(largest):
@@ -138,9 +137,7 @@ class Block:
             weights = np.asarray(weights, np.float64)[slice(None) if kept is None else kept]
             lightest, heaviest = float(weights.min(initial=np.inf)), float(weights.max(initial=0))
             if np.isnan(lightest) or np.isinf(heaviest):
-                raise InputError(
-                    "The weights hold NaN or infinity. Give each row a finite weight of 0 or more."
-                )
+                raise InputError("The weights hold NaN or infinity. Give each row a finite weight of 0 or more.")
             weights = np.maximum(weights, 0.0)
             n_weighted = int(np.count_nonzero(weights))
         census = Census(
@@ -183,4 +180,5 @@ class Block:
 
 def _magnitude(rows: np.ndarray) -> float:
     """The largest absolute value; not finite if any value is not."""
-    return float(np.maximum(rows.max(initial=0), -rows.min(initial=0)))
+    bits = rows.reshape(-1).view(f"i{rows.itemsize}")
+    return float(bits.dtype.type(largest_unsigned(bits, bits.dtype.type(np.iinfo(bits.dtype).max))).view(rows.dtype))

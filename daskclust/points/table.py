@@ -86,7 +86,8 @@ class Points:
 
     def __repr__(self) -> str:
         n_rows = "an unknown number of" if self.n_rows is None else f"{self.n_rows:,}"
-        return f"<Points {self.name}: {n_rows} rows of {self.n_features} {self.dtype} in {self.tiling.n_blocks:,} blocks>"
+        blocks = self.tiling.n_blocks
+        return f"<Points {self.name}: {n_rows} rows of {self.n_features} {self.dtype} in {blocks:,} blocks>"
 
     @property
     def n_features(self) -> int:
@@ -117,14 +118,10 @@ class Points:
 def check_census(census: Census, features: Features, nan_policy: str) -> None:
     """Refuse negative weights, and gaps that would silently cost most of the rows."""
     if census.lightest < -_WEIGHT_ROUNDING * census.heaviest:
-        raise InputError(
-            f"The weights hold a negative value, {census.lightest:g}. Weights must be 0 or more."
-        )
+        raise InputError(f"The weights hold a negative value, {census.lightest:g}. Weights must be 0 or more.")
     with_data, dropped = census.n_rows - census.n_blank, census.n_omitted - census.n_blank
     if nan_policy == "auto" and 2 * dropped > with_data:
-        worst = [
-            c for c in np.argsort(-census.gaps, kind="stable")[:5] if 4 * census.gaps[c] >= census.gaps.max()
-        ]
+        worst = [c for c in np.argsort(-census.gaps, kind="stable")[:5] if 4 * census.gaps[c] >= census.gaps.max()]
         named = ", ".join(f"{features.name(c)} ({census.gaps[c]:,} missing)" for c in worst)
         raise InputError(
             f"Gaps would drop {dropped:,} of the {with_data:,} rows that hold data, most of them in {named}. "

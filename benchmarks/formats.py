@@ -119,9 +119,7 @@ def write_parquet(path: Path, n: int, one_group: bool = False) -> None:
 
     vectors = pa.ListArray.from_arrays(np.arange(_PIECE_ROWS + 1, dtype=np.int32) * WIDTH, _piece().ravel())
     pieces = n if one_group else 1
-    table = pa.table(
-        {"id": np.arange(pieces * _PIECE_ROWS), "embedding": pa.chunked_array([vectors] * pieces)}
-    )
+    table = pa.table({"id": np.arange(pieces * _PIECE_ROWS), "embedding": pa.chunked_array([vectors] * pieces)})
     path.mkdir()
     pq.write_table(table, path / "0.parquet", row_group_size=len(table), use_dictionary=False)
     for copy in range(1, n // pieces):
@@ -206,9 +204,7 @@ def suite(bench: Bench) -> None:
         text = name == "csv"
         n = 1 + int(INPUT_BYTES * bench.scale / (_PIECE_BYTES * (_TEXT_BYTES / 4 if text else 1)))
         if text not in from_zarr:
-            [from_zarr[text]] = _measure(
-                bench, Format("rows.zarr", partial(write_zarr, text=text), fit), n, [fit]
-            )
+            [from_zarr[text]] = _measure(bench, Format("rows.zarr", partial(write_zarr, text=text), fit), n, [fit])
         library, ours = _measure(bench, form, n, [form.read, fit])
         for contender, each in {
             "library read": library,

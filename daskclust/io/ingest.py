@@ -73,9 +73,7 @@ def ingest(
             folder.prune()
         raise
     except OSError as error:
-        raise DaskclustError(
-            f"Cannot write {place} ({error}). Mend that, and run again to carry on."
-        ) from error
+        raise DaskclustError(f"Cannot write {place} ({error}). Mend that, and run again to carry on.") from error
     return n_rows
 
 
@@ -84,9 +82,7 @@ def _check_free(place: Place, overwrite: bool) -> bool:
     names = set() if place.is_file() else {name for name in place.names() if not name.endswith(".partial")}
     mark = _read_json(place.child("zarr.json")).get("attributes", {}).get(INGEST) if names else None
     if place.is_file() or names - ({*_PARTS, _WORK} if mark else {_WORK}):
-        raise InputError(
-            f"{place} holds files that ingest did not write. Choose an output that is new or empty."
-        )
+        raise InputError(f"{place} holds files that ingest did not write. Choose an output that is new or empty.")
     if (finished := bool(mark and mark["finished"])) and not overwrite:
         raise InputError(f"{place} holds a finished ingest. Replace it with overwrite=True (--overwrite).")
     return finished
@@ -123,9 +119,7 @@ def _write(points: Points, target: Place, work: Place, run: Run) -> int:
     paths = ["", f"{BESIDE}/weights"][: 1 + bool(points.weights)]
     arrays = [zarr.open_array(target.store(), path=path, mode="r+") for path in paths]
     # Absent chunks then always mean damage.
-    writer = Writer(
-        tuple(a.with_config({"write_empty_chunks": True}) for a in arrays), tiling, target.child(BESIDE)
-    )
+    writer = Writer(tuple(a.with_config({"write_empty_chunks": True}) for a in arrays), tiling, target.child(BESIDE))
     feeds = [rows, points.weights or Feed(_none), points.carried or Feed(_none)]
     # The values bypass `Block`, which would drop every row that has a gap.
     job = Points(
@@ -201,9 +195,7 @@ class Writer:
         region, edges = self.tiling.slices(index), self._edges
         fragments: Fragments = []
         if not np.can_cast(rows.dtype, self.arrays[0].dtype, "same_kind") and len(rows):
-            raise InputError(
-                f"The input declares {self.arrays[0].dtype}, but block {index} holds {rows.dtype}."
-            )
+            raise InputError(f"The input declares {self.arrays[0].dtype}, but block {index} holds {rows.dtype}.")
         if ids is not None and len(rows):
             with self.beside.child(f"ids/{index}.parquet").create() as file:
                 require("pyarrow.parquet", "tables").write_table(ids, file, write_page_checksum=True)

@@ -137,9 +137,7 @@ def _open(source: Any, options: Options) -> Points:
 def _reopened(points: Points, options: Options) -> Points:
     """``points`` itself, unless ``options`` ask for something else of its source."""
     changes = {
-        key: value
-        for key in ("features", "columns", "ids", "decimal")
-        if (value := getattr(options, key)) is not None
+        key: value for key in ("features", "columns", "ids", "decimal") if (value := getattr(options, key)) is not None
     }
     changes |= {key: value for key in ("exclude", "nodata") if (value := getattr(options, key))}
     if options.weights_name:
@@ -149,9 +147,7 @@ def _reopened(points: Points, options: Options) -> Points:
     if not changes:
         return points
     if "opened" not in points.learned:
-        raise InputError(
-            f"These Points are not from daskclust.open, so {', '.join(changes)} cannot be applied."
-        )
+        raise InputError(f"These Points are not from daskclust.open, so {', '.join(changes)} cannot be applied.")
     source, before = points.learned["opened"]
     return _open(source, replace(before, **changes))
 
@@ -163,9 +159,7 @@ def _read(source: Any, options: Options) -> Points:
 
         return open_path(source, options)
     if options.storage_options:
-        raise InputError(
-            "storage_options= applies to a path or a URL, not to an object that is already open."
-        )
+        raise InputError("storage_options= applies to a path or a URL, not to an object that is already open.")
     if is_a(source, "dask.array", "Array"):
         return open_dask(source, options)
     if is_a(source, "zarr", "Array", "Group"):

@@ -61,16 +61,20 @@ def variable_of(array: Any, name: str = "", dims: tuple[str, ...] | None = None)
     """Of a NumPy array, or of a Dask array with known chunk lengths."""
     chunks = chunk_edges(array.shape, array.chunks) if hasattr(array, "__dask_graph__") else None
     dtype = working_dtype(array.dtype) if hasattr(array, "mask") else array.dtype
-    return Variable(
-        name, default_dims(array.ndim) if dims is None else dims, array.shape, dtype, array, chunks
-    )
+    return Variable(name, default_dims(array.ndim) if dims is None else dims, array.shape, dtype, array, chunks)
 
 
 def open_numpy(values: Any, options: Options) -> Points:
     array = as_numpy(values)
-    chooses = options.features is not None or options.columns is not None or options.exclude or options.ids
-    chooses = chooses or options.nodata or hasattr(array, "mask")
-    if array.ndim != 2 or chooses or options.weights_name or (options.like and options.like.meta):
+    chooses = options.features is not None or options.columns is not None
+    others = (
+        options.exclude,
+        options.ids,
+        options.nodata,
+        options.weights_name,
+        options.like and options.like.meta,
+    )
+    if array.ndim != 2 or chooses or any(others) or hasattr(array, "mask"):
         return open_grid(Grid([variable_of(array)]), options)
     # The general path would take longer than a fit of a small array.
     n_rows, width = array.shape
@@ -105,13 +109,10 @@ def open_dask(array: Any, options: Options) -> Points:
         or options.features not in (None, ("1",), ("-1",), ("feature",))
     ):
         raise InputError(
-            "Only the number of rows of a 2-D Dask array may be unknown. "
-            "Call compute_chunk_sizes() on it first."
+            "Only the number of rows of a 2-D Dask array may be unknown. Call compute_chunk_sizes() on it first."
         )
     # One row stands in for all, to choose and describe the columns.
-    model = open_grid(
-        Grid([variable_of(np.zeros((1, *array.shape[1:]), array.dtype))], **stores_under(array)), options
-    )
+    model = open_grid(Grid([variable_of(np.zeros((1, *array.shape[1:]), array.dtype))], **stores_under(array)), options)
     columns = [int(label) for label in model.features.meta.get("labels", {}).get("feature", ())]
     rows = unknown_feed(array, partial(_side_by_side, columns or slice(None), options.nodata))
     return replace(model, rows=rows, tiling=Tiling.unknown(array.numblocks[0]), in_memory=False)

@@ -130,9 +130,7 @@ class ZarrData:
         for place in overlapping(self._grids[1], region):
             whole = cell(self._grids[1], place)
             here, _ = shared(region, whole)
-            part = tuple(
-                slice(r.start + h.start, r.start + h.stop) for r, h in zip(region, here, strict=True)
-            )
+            part = tuple(slice(r.start + h.start, r.start + h.stop) for r, h in zip(region, here, strict=True))
             out[here] = self._naming(place, self.array.__getitem__, part)
         return out
 

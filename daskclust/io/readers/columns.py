@@ -13,9 +13,7 @@ from daskclust.points import Features
 Kind = Literal["number", "vector", "other"]
 
 # "heat_index" is a measurement, so "index" counts only by itself.
-_ID = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|index|idx|unnamed: 0|__index_level_\d+__)|.*[a-z](Id|ID)"
-)
+_ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|index|idx|unnamed: 0|__index_level_\d+__)|.*[a-z](Id|ID)")
 
 
 @dataclass(frozen=True)
@@ -39,9 +37,7 @@ class Columns:
         """``widths`` gives the length of each vector."""
         meta = {"kind": "table", "columns": list(self.clustered)}
         if len(self.clustered) == 1 and self.vectors:
-            return Features(
-                ("feature",), (widths[self.vectors[0]],), None, {**meta, "vector": self.vectors[0]}
-            )
+            return Features(("feature",), (widths[self.vectors[0]],), None, {**meta, "vector": self.vectors[0]})
         names = [
             label
             for name in self.clustered
@@ -50,9 +46,7 @@ class Columns:
         return Features(("feature",), (len(names),), tuple(names), meta)
 
 
-def choose(
-    name: str, columns: Sequence[tuple[str, Kind]], options: Options, index: Sequence[str] = ()
-) -> Columns:
+def choose(name: str, columns: Sequence[tuple[str, Kind]], options: Options, index: Sequence[str] = ()) -> Columns:
     """Sort the ``columns`` of the table ``name``, of which ``index`` are declared to be its index."""
     kinds, names, weights = dict(columns), [column for column, _ in columns], options.weights_name
     if twice := [column for column, count in Counter(names).items() if count > 1]:
@@ -64,24 +58,17 @@ def choose(
         )
     check_names([*(options.ids or ()), *filter(None, [weights])], names, "column")
     id_like = [column for column in names if column in index or _ID.fullmatch(column)]
-    spare = [
-        column
-        for column in names
-        if column not in {*id_like, *(options.ids or ()), *options.exclude, weights}
-    ]
+    spare = [column for column in names if column not in {*id_like, *(options.ids or ()), *options.exclude, weights}]
     vectors = [column for column in spare if kinds[column] == "vector"]
     default = vectors or [column for column in spare if kinds[column] == "number"]
     if options.columns is None and (fitted := _fitted(options.like, kinds, vectors)):
         if lacking := [column for column in fitted if column not in kinds]:
             raise InputError(
-                f"The model was fitted on the columns {listed(lacking)}, which {name} lacks. "
-                f"It has {listed(names)}."
+                f"The model was fitted on the columns {listed(lacking)}, which {name} lacks. It has {listed(names)}."
             )
         default = fitted
     elif options.columns is None and len(vectors) > 1:
-        raise InputError(
-            f"{name} has several list columns: {listed(vectors)}. Choose with columns= (--columns)."
-        )
+        raise InputError(f"{name} has several list columns: {listed(vectors)}. Choose with columns= (--columns).")
     clustered = options.choose(names, default, "column")
     if options.like and set(clustered) == set(options.like.meta.get("columns", ())):
         clustered = options.like.meta["columns"]
@@ -92,9 +79,7 @@ def choose(
         )
     text = [column for column in clustered if kinds[column] == "other"]
     if text := text + ([weights] if weights and kinds[weights] != "number" else []):
-        raise InputError(
-            f"Column {listed(text)} of {name} does not hold numbers. Convert it, or choose another."
-        )
+        raise InputError(f"Column {listed(text)} of {name} does not hold numbers. Convert it, or choose another.")
     used = {*clustered, *options.exclude, weights}
     ids = [column for column in id_like if column not in used] if options.ids is None else list(options.ids)
     notes = [f"Carried to the output, not clustered: {listed(ids)}."] if ids else []
@@ -106,9 +91,7 @@ def choose(
 
 def _fitted(like: Features | None, kinds: Mapping[str, Kind], vectors: list[str]) -> list[str]:
     """The columns that a model was fitted on, if it knows their names."""
-    if like is None or (
-        like.meta.get("vector", "") not in kinds and "vector" in like.meta and len(vectors) == 1
-    ):
+    if like is None or (like.meta.get("vector", "") not in kinds and "vector" in like.meta and len(vectors) == 1):
         return []
     named = list(like.names or ())
     return like.meta.get("columns", named if set(named) & set(kinds) else [])

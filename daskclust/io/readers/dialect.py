@@ -86,9 +86,7 @@ class Dialect:
 
 def _reader(text: str, delimiter: str, quote: str, escape: str | None) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    return csv.reader(
-        io.StringIO(text, newline="\n"), delimiter=delimiter, quotechar=quote, escapechar=escape
-    )
+    return csv.reader(io.StringIO(text, newline="\n"), delimiter=delimiter, quotechar=quote, escapechar=escape)
 
 
 def sniff(name: str, head: bytes, whole: bool, decimal: str | None) -> Dialect:
@@ -96,10 +94,7 @@ def sniff(name: str, head: bytes, whole: bool, decimal: str | None) -> Dialect:
     text = head.decode("utf-8-sig")
     delimiter, quote, escape = _separators(text)
     reader = _reader(text, delimiter, quote, escape)
-    lines = [
-        ([cell.strip(PADDING) for cell in row], reader.line_num)
-        for row in itertools.islice(reader, _SAMPLE_ROWS)
-    ]
+    lines = [([cell.strip(PADDING) for cell in row], reader.line_num) for row in itertools.islice(reader, _SAMPLE_ROWS)]
     whole = whole and len(lines) < _SAMPLE_ROWS
     filled = [i for i, (row, _) in enumerate(lines) if any(row) and not row[0].startswith("sep=")]
     if not filled:
@@ -125,15 +120,9 @@ def sniff(name: str, head: bytes, whole: bool, decimal: str | None) -> Dialect:
         for column, named, values in zip(names, given, cells, strict=True)
         if values or (named and has_header)
     ]
-    integers = (
-        n
-        for n, v in zip(names, cells, strict=True)
-        if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", x) for x in v)
-    )
+    integers = (n for n, v in zip(names, cells, strict=True) if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", x) for x in v))
     n_lines = lines[filled[top + units]][1] if has_header else (lines[first - 1][1] if first else 0)
-    preamble = (
-        b"".join(itertools.islice(io.BytesIO(head), n_lines)) or head[: 3 * head.startswith(b"\xef\xbb\xbf")]
-    )
+    preamble = b"".join(itertools.islice(io.BytesIO(head), n_lines)) or head[: 3 * head.startswith(b"\xef\xbb\xbf")]
     notes = [f"Skipped the text above line {lines[first][1]} of {name} as a title."] if top else []
     if units:
         notes.append(f"Skipped line {n_lines} of {name}, below the header, which holds no number.")
@@ -178,9 +167,7 @@ def _top(rows: list[list[str]]) -> tuple[int, bool]:
 
     def names_columns(row: list[str]) -> bool:
         named = [row[i] for i in numeric if i < len(row) and row[i] not in MISSING and not _is_number(row[i])]
-        return (
-            len(row) >= width - 1 and 2 * len(named) >= len(numeric) and sum(map(bool, row)) >= min(2, width)
-        )
+        return len(row) >= width - 1 and 2 * len(named) >= len(numeric) and sum(map(bool, row)) >= min(2, width)
 
     # A title such as "Year;2024" holds a number too, so data must fill the row.
     data = next(
@@ -192,11 +179,7 @@ def _top(rows: list[list[str]]) -> tuple[int, bool]:
         return max(headers, key=lambda i: sum(map(bool, rows[i]))), True
     if not numeric or data == len(rows):
         return 0, True
-    if (
-        data
-        and len(rows[data - 1]) == width
-        and sum(map(bool, rows[data - 1])) >= max(width - 1, min(2, width))
-    ):
+    if data and len(rows[data - 1]) == width and sum(map(bool, rows[data - 1])) >= max(width - 1, min(2, width)):
         return data - 1, True
     first, counted = rows[data], [str(i) for i in range(width)]
     # pandas numbers unnamed columns, and a sheet may have years for names beside a word.
@@ -218,9 +201,7 @@ def _holds_units(body: list[list[str]]) -> bool:
 
 def _is_title(rows: list[list[str]], i: int, names_columns: Callable[[list[str]], bool]) -> bool:
     filled = sum(map(bool, rows[i]))
-    return filled <= 2 and any(
-        names_columns(row) and sum(map(bool, row)) > filled for row in rows[i + 1 : i + 10]
-    )
+    return filled <= 2 and any(names_columns(row) and sum(map(bool, row)) > filled for row in rows[i + 1 : i + 10])
 
 
 def decimal_mark(name: str, delimiter: str, columns: dict[str, list[str]]) -> str | None:

@@ -32,9 +32,7 @@ def default_dims(ndim: int) -> tuple[str, ...]:
 
 def feature_dims(variables: Sequence[Variable], asked: tuple[str, ...] | None, what: str) -> tuple[str, ...]:
     """The dimensions asked for, by name or by number, or the only ones that can be meant."""
-    sizes = {
-        dim: size for v in sorted(variables, key=lambda v: -len(v.dims)) for dim, size in v.sizes.items()
-    }
+    sizes = {dim: size for v in sorted(variables, key=lambda v: -len(v.dims)) for dim, size in v.sizes.items()}
     dims = list(sizes)
     shown = ", ".join(f"{dim} ({size:,})" for dim, size in sizes.items())
     if asked is not None:
@@ -44,8 +42,7 @@ def feature_dims(variables: Sequence[Variable], asked: tuple[str, ...] | None, w
             raise InputError(f"{what} has no dimension {listed(unknown)}. Its dimensions are {shown}.")
         if len(set(chosen)) == len(dims):
             raise InputError(
-                f"features= (--features) names every dimension of {what}: {shown}. "
-                "Leave out those that index rows."
+                f"features= (--features) names every dimension of {what}: {shown}. Leave out those that index rows."
             )
         return tuple(dict.fromkeys(chosen))
     lower = [dim.lower() for dim in dims]
@@ -70,9 +67,7 @@ def labels(dim: str, size: int, coords: Coords) -> list[str]:
     """What each place along a dimension is called: its coordinate, or its number."""
     if dim not in coords:
         return [str(i) for i in range(size)]
-    return [
-        value.decode() if isinstance(value, bytes) else str(value) for value in np.asarray(coords[dim][1])
-    ]
+    return [value.decode() if isinstance(value, bytes) else str(value) for value in np.asarray(coords[dim][1])]
 
 
 def picks(sizes: dict[str, int], coords: Coords, options: Options, by_label: bool) -> dict[str, list[int]]:
@@ -111,13 +106,12 @@ def describe(
     first, shape = variables[0], {dim: len(places.get(dim, range(size))) for dim, size in sizes.items()}
     if first.dims == default_dims(len(first.dims))[:2] and not (places or coords or len(variables) > 1):
         return Features.plain(math.prod(shape.values()))
-    described, kept = [], {}
+    described: list[dict[str, Any]] = []
+    kept = {}
     for variable in variables:
         dims = [dim for dim in sizes if dim in variable.dims]
         attrs = {key: variable.attrs[key] for key in _KEPT_ATTRS if isinstance(variable.attrs.get(key), str)}
-        described.append(
-            {"name": variable.name, "dims": dims, "shape": [shape[d] for d in dims], "attrs": attrs}
-        )
+        described.append({"name": variable.name, "dims": dims, "shape": [shape[d] for d in dims], "attrs": attrs})
     for name, (own, values, attrs) in coords.items():
         if own and set(own) <= set(sizes):
             values = np.asarray(values)[np.ix_(*(places.get(dim, range(sizes[dim])) for dim in own))]
@@ -128,7 +122,7 @@ def describe(
         if dim in coords or dim in places
     }
     meta = {"kind": "grid", "variables": described, "coords": kept, "dims": list(sizes), "labels": called}
-    n_columns = sum(math.prod(each["shape"]) for each in described)  # type: ignore[arg-type]
+    n_columns = sum(math.prod(each["shape"]) for each in described)
     names = _names(described, called, kept) if n_columns <= _MOST_NAMES else None
     if len(variables) == 1 and shape:
         return Features(tuple(shape), tuple(shape.values()), names if called else None, meta)
@@ -139,7 +133,7 @@ def describe(
 
 
 def _names(variables: list[Any], called: dict[str, list[str]], coords: dict[str, Any]) -> tuple[str, ...]:
-    names = []
+    names: list[str] = []
     for variable in variables:
         words = [[variable["name"] or "value"]] if len(variables) > 1 or not variable["dims"] else []
         for dim, size in zip(variable["dims"], variable["shape"], strict=True):

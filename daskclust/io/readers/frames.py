@@ -23,9 +23,7 @@ def _flat(frame: Any) -> tuple[Any, list[str]]:
     frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
     if frame.index.names == [None] and frame.index.equals(type(frame)(index=range(len(frame))).index):
         return frame, []
-    names = [
-        f"__index_level_{i}__" if name is None else str(name) for i, name in enumerate(frame.index.names)
-    ]
+    names = [f"__index_level_{i}__" if name is None else str(name) for i, name in enumerate(frame.index.names)]
     names = ["index"] if names == ["__index_level_0__"] else names
     if set(names) & set(frame.columns):
         return frame, []
@@ -66,9 +64,7 @@ def open_pandas(source: Any, options: Options) -> Points:
     narrow = all(np.can_cast(getattr(each, "numpy_dtype", each), np.float32) for each in set(numbers.dtypes))
     points = _in_memory(_floats(numbers, np.float32 if narrow else np.float64), columns, {}, options)
     [edges] = points.tiling.edges or ()
-    weights = columns.weights and Feed(
-        partial(slice_block, _floats(frame[columns.weights], np.float64), edges)
-    )
+    weights = columns.weights and Feed(partial(slice_block, _floats(frame[columns.weights], np.float64), edges))
     carried = Feed(partial(_ids, frame[list(columns.ids)], edges))
     features = points.features if named else Features.plain(points.n_features)
     return replace(points, features=features, weights=weights or None, carried=carried)
@@ -94,9 +90,7 @@ def _to_arrow(frame: Any, where: str) -> Any:
     try:
         return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
     except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-        raise InputError(
-            f"A column of {where} holds values of mixed types ({error}). Give it one type."
-        ) from None
+        raise InputError(f"A column of {where} holds values of mixed types ({error}). Give it one type.") from None
 
 
 def open_arrow(source: Any, options: Options) -> Points:
@@ -118,9 +112,7 @@ def _converter(table: Any, columns: Columns, options: Options) -> Any:
 def _convert(converter: Any, table: Any, where: str) -> Any:
     batches = [batch for batch in table.to_batches() if len(batch)]
     starts = np.cumsum([0, *map(len, batches)]).tolist()
-    return converter.join(
-        converter(batch, where, start) for batch, start in zip(batches, starts, strict=False)
-    )
+    return converter.join(converter(batch, where, start) for batch, start in zip(batches, starts, strict=False))
 
 
 def _open_arrow(table: Any, columns: Columns, options: Options) -> Points:
@@ -142,10 +134,7 @@ def open_dask_frame(source: Any, options: Options) -> Points:
     sample = make_meta(source)
     if any(dtype == np.dtype(object) for dtype in sample.dtypes) or "list" in str(list(sample.dtypes)):
         # Only values tell what such columns hold, and how long their vectors are.
-        heads = (
-            source.partitions[i].map_partitions(_head, meta=sample).compute()
-            for i in range(source.npartitions)
-        )
+        heads = (source.partitions[i].map_partitions(_head, meta=sample).compute() for i in range(source.npartitions))
         sample = next(filter(len, heads), sample)
     # An unnamed index of a Dask table starts again in each partition, so it identifies nothing.
     keep_index = source.index.name is not None

@@ -116,9 +116,7 @@ def open_grid(grid: Grid, options: Options) -> Points:
         in_memory=all(isinstance(variable.data, np.ndarray) for variable in variables),
         name=grid.name,
         paths=tuple(map(str, grid.files)),
-        fingerprint=partial(fingerprint, grid.files, grid.name, choices)
-        if grid.files and grid.complete
-        else None,
+        fingerprint=partial(fingerprint, grid.files, grid.name, choices) if grid.files and grid.complete else None,
         coords=partial(_row_coords, grid.coords, row_dims),
         notes=(*grid.notes, *notes),
         stage=(lambda run: feed(scratch.stage(variables, row_dims, run))) if staged else None,
@@ -186,15 +184,11 @@ def _chosen(grid: Grid, options: Options) -> tuple[list[Variable], tuple[str, ..
     asked = options.features
     if asked is None and "dims" in fitted and set(fitted["dims"]) <= {d for v in variables for d in v.dims}:
         # A fit of single values says nothing of which axis of a plain table holds the columns.
-        asked = (
-            tuple(fitted["dims"]) if fitted["dims"] or grid.dataset or len(fitted["variables"]) == 1 else None
-        )
+        asked = tuple(fitted["dims"]) if fitted["dims"] or grid.dataset or len(fitted["variables"]) == 1 else None
     asked = grid.features if asked is None else asked
     if grid.dataset:
         by_name = {variable.name: variable for variable in variables}
-        usable = [
-            v for v in variables if v.dtype.kind in NUMERIC and v.dims and v.name != options.weights_name
-        ]
+        usable = [v for v in variables if v.dtype.kind in NUMERIC and v.dims and v.name != options.weights_name]
         # Those with fewer dimensions are mostly masks, areas and bounds.
         most = max((len(variable.dims) for variable in usable), default=0)
         default = [variable.name for variable in usable if len(variable.dims) == most]
@@ -204,9 +198,7 @@ def _chosen(grid: Grid, options: Options) -> tuple[list[Variable], tuple[str, ..
             check_names(known if options.columns is None else (), list(by_name), "variable")
         variables = [by_name[name] for name in options.choose(list(by_name), default, "variable")]
         if not variables:
-            raise InputError(
-                f"{grid.name} has no variable of numbers left to cluster. It has {listed(list(by_name))}."
-            )
+            raise InputError(f"{grid.name} has no variable of numbers left to cluster. It has {listed(list(by_name))}.")
         used = {*(variable.name for variable in variables), *options.exclude, options.weights_name}
         if options.columns is None and (rest := [name for name in by_name if name not in used]):
             notes.append(f"Variables left out: {listed(rest)}. Choose others with --columns.")
@@ -238,9 +230,7 @@ def _named(grid: Grid, name: str) -> Variable:
         check_names([name], [*variables, *grid.coords], "variable")
     for key, (dims, values, attrs) in grid.coords.items():
         latitude = key.lower() in ("lat", "latitude") or attrs.get("standard_name") == "latitude"
-        if key == name or (
-            name == "coslat" and (latitude or str(attrs.get("units")).lower() in _LATITUDE_UNITS)
-        ):
+        if key == name or (name == "coslat" and (latitude or str(attrs.get("units")).lower() in _LATITUDE_UNITS)):
             values = Decoder.of(attrs, ())(np.asarray(values))
             coordinate = Variable(key, dims, values.shape, values.dtype, values)
             if key == name:

@@ -25,9 +25,7 @@ def is_sparse_group(attrs: Mapping[str, Any]) -> bool:
     return attrs.get("encoding-type") in ("csr_matrix", "csc_matrix") or "h5sparse_format" in attrs
 
 
-def choose_error(
-    name: str, attrs: Mapping[str, Any], arrays: Mapping[str, Any], sparse: list[str]
-) -> InputError:
+def choose_error(name: str, attrs: Mapping[str, Any], arrays: Mapping[str, Any], sparse: list[str]) -> InputError:
     """List the arrays under a group that could be clustered; ``arrays`` gives each one's shape and type."""
     if is_sparse_group(attrs):
         return sparse_error(name)

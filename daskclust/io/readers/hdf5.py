@@ -56,9 +56,7 @@ def hdf5_grid(location: Location, inner: str) -> Grid:
         path, field = inner or "/", None
         if path not in file:
             path, _, field = inner.rpartition("/")
-            if not path or field not in (
-                getattr(getattr(file.get(path), "dtype", None), "names", None) or ()
-            ):
+            if not path or field not in (getattr(getattr(file.get(path), "dtype", None), "names", None) or ()):
                 raise InputError(f"There is no {name}. {_choices(str(location), file)}")
         node = file[path]
         if not hasattr(node, "dtype") or (node.dtype.names and field is None):

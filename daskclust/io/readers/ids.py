@@ -42,9 +42,7 @@ def ids_of_rows(points: Points, numbers: Sequence[int] | np.ndarray, run: Run) -
         raise InputError(f"There is no row {outside[0]} in {points.name}, which has {layout.n_rows:,}.")
     blocks, positions = layout.locate(numbers)
     leaf, read = partial(_pick, blocks, positions), np.unique(blocks).tolist() or [0]
-    table = pa.concat_tables(
-        run.reduce(_lenient(points), "take-ids", leaf, concatenate, blocks=read, carry=True)
-    )
+    table = pa.concat_tables(run.reduce(_lenient(points), "take-ids", leaf, concatenate, blocks=read, carry=True))
     return table.take(np.argsort(np.argsort(blocks, kind="stable"))) if table.num_columns else pa.table({})
 
 
@@ -55,9 +53,7 @@ def _lenient(points: Points) -> Points:
 def _find(wanted: list[str], block: Block) -> list[tuple[list[str], np.ndarray]]:
     pa, pc = require("pyarrow", "tables"), require("pyarrow.compute", "tables")
     if not block.carried.num_columns:
-        raise InputError(
-            "The table has no id column. Name one with ids= (--ids), or give row numbers instead."
-        )
+        raise InputError("The table has no id column. Name one with ids= (--ids), or give row numbers instead.")
     texts = block.carried.column(0).cast(pa.string())
     positions = np.flatnonzero(pc.is_in(texts, pa.array(wanted, pa.string())).to_numpy())
     return [(texts.take(positions).to_pylist(), block.tiling.ids(block.index, positions))]

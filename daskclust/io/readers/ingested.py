@@ -20,9 +20,7 @@ from daskclust.points import Features, Feed, Points, Tiling
 def open_ingested(array: Any, grid: Grid, location: Location | None, options: Options) -> Points:
     mark, dim = array.attrs[INGEST], grid.variables[0].dims[-1]
     kept, like = mark["features"], options.like
-    features = Features(
-        tuple(kept["dims"]), tuple(kept["shape"]), kept["names"] and tuple(kept["names"]), kept["meta"]
-    )
+    features = Features(tuple(kept["dims"]), tuple(kept["shape"]), kept["names"] and tuple(kept["names"]), kept["meta"])
 
     def beside(name: str) -> Any:
         return zarr.open_array(array.store, path=f"{array.path}/{BESIDE}/{name}".strip("/"), mode="r")
@@ -34,14 +32,8 @@ def open_ingested(array: Any, grid: Grid, location: Location | None, options: Op
         if like and like.names and options.columns is None and set(like.names) & set(features.names):
             options = replace(options, columns=like.names)
     # The dimensions that made up a row of the input are one dimension here.
-    asked = (
-        None
-        if options.features in (features.dims, tuple(features.meta.get("dims", [dim])))
-        else options.features
-    )
-    points = open_grid(
-        replace(grid, coords=coords, features=(dim,)), replace(options, features=asked, like=None)
-    )
+    asked = None if options.features in (features.dims, tuple(features.meta.get("dims", [dim]))) else options.features
+    points = open_grid(replace(grid, coords=coords, features=(dim,)), replace(options, features=asked, like=None))
     if points.features.dims != (dim,):
         return points
     if points.n_features == features.size and points.features.names == features.names:

@@ -56,18 +56,14 @@ def xarray_grid(data: Any, location: Location | None = None) -> Grid:
     dataset = hasattr(data, "data_vars") and not hasattr(type(data), "variable")
     arrays = dict(data.data_vars) if dataset else {"" if data.name is None else data.name: data}
     projections = {
-        name: a
-        for name, a in arrays.items()
-        if {"crs_wkt", "grid_mapping_name"} & set(a.attrs) and not a.ndim
+        name: a for name, a in arrays.items() if {"crs_wkt", "grid_mapping_name"} & set(a.attrs) and not a.ndim
     }
     coords = {
         str(name): _coordinate(each.variable)
         for name, each in {**data.coords, **projections}.items()
         if not hasattr(data.indexes.get(name), "levels") or name not in data.dims
     }
-    variables = [
-        _variable(str(name), a.variable, location) for name, a in arrays.items() if name not in projections
-    ]
+    variables = [_variable(str(name), a.variable, location) for name, a in arrays.items() if name not in projections]
     name = str(location or ("the Dataset" if dataset else "the DataArray"))
     grid = Grid(variables, name, dataset, coords, files=[location] if location else [])
     return grid if location else _traced(grid, data.encoding.get("source"), arrays)
@@ -75,7 +71,8 @@ def xarray_grid(data: Any, location: Location | None = None) -> Grid:
 
 def _traced(grid: Grid, source: Any, arrays: dict[Any, Any]) -> Grid:
     """Add the files that an open object came from. Its values may have been changed since, in any way."""
-    files, absent = {}, {}
+    files: dict[str, Location] = {}
+    absent: dict[str, Callable[[], int]] = {}
     for name, array in arrays.items():
         if isinstance(path := array.encoding.get("source", source), str) and os.path.exists(path):
             files[path] = Location.of(path)
@@ -100,9 +97,7 @@ def _variable(name: str, variable: Any, location: Location | None) -> Variable:
         return replace(variable_of(data, name, dims), attrs=attrs)
     preferred, chunks = encoding.get("preferred_chunks", {}), None
     if preferred:
-        chunks = chunk_edges(
-            variable.shape, [preferred.get(dim, size) for dim, size in variable.sizes.items()]
-        )
+        chunks = chunk_edges(variable.shape, [preferred.get(dim, size) for dim, size in variable.sizes.items()])
         chunks = tuple(np.union1d(edges, [size]) for edges, size in zip(chunks, variable.shape, strict=True))
     data = XarrayData(variable, name, location)
     return Variable(name, dims, variable.shape, variable.dtype, data, chunks, attrs=attrs)
@@ -112,9 +107,7 @@ def _coordinate(variable: Any) -> tuple[tuple[str, ...], Any, dict[str, Any]]:
     """Times become numbers with units, as a file holds them."""
     if variable.dtype.kind in "MmO":
         coders = require("xarray", "xarray").coders
-        variable = coders.CFTimedeltaCoder().encode(
-            coders.CFDatetimeCoder().encode(variable.to_base_variable())
-        )
+        variable = coders.CFTimedeltaCoder().encode(coders.CFDatetimeCoder().encode(variable.to_base_variable()))
     attrs = {key: value for key, value in variable.attrs.items() if key != "bounds"}
     return tuple(map(str, variable.dims)), variable, attrs
 
@@ -141,8 +134,7 @@ def netcdf_grid(location: Location, inner: str, classic: bool) -> Grid:
                 dataset, leaf = open_undecoded(source, engine=engine, group=inner), ""
             except OSError:
                 raise InputError(
-                    f"{location} has no variable or group {inner!r}. "
-                    f"Its variables are {list(dataset.data_vars)}."
+                    f"{location} has no variable or group {inner!r}. Its variables are {list(dataset.data_vars)}."
                 ) from None
         if not (classic or dataset.data_vars):
             return hdf5_grid(location, inner)  # Which lists the arrays further down.
@@ -163,8 +155,7 @@ def _check_whole(path: str, location: Location) -> None:
                 variable[(-1,) * variable.ndim if variable.size else ...]
             except (RuntimeError, OSError):
                 raise InputError(
-                    f"{location} is cut short: it ends at byte {len(mapped):,}, before the end of {name!r}. "
-                    "Restore it."
+                    f"{location} is cut short: it ends at byte {len(mapped):,}, before the end of {name!r}. Restore it."
                 ) from None
 
 
@@ -197,9 +188,7 @@ def geotiff_grid(location: Location) -> Grid:
         tile = (1 if raster.profile.get("interleave") == "band" else raster.count, *raster.block_shapes[0])
         source, masked = location.path if location.local else raster, _has_mask(raster)
         with rioxarray.open_rasterio(source, cache=False) as array:
-            grid = xarray_grid(
-                array.assign_coords({name: c.load() for name, c in array.coords.items()}), location
-            )
+            grid = xarray_grid(array.assign_coords({name: c.load() for name, c in array.coords.items()}), location)
     [variable] = grid.variables
     dtype = working_dtype(variable.dtype) if masked else variable.dtype
     variable = replace(variable, data=data, dtype=dtype, chunks=chunk_edges(variable.shape, tile))

@@ -39,9 +39,7 @@ class Decoder:
     def of(cls, attrs: dict[str, Any], nodata: tuple[float, ...]) -> "Decoder":
         """From a variable's CF attributes, and the caller's own markers."""
         declared = [value for key in _NO_DATA for value in np.ravel(attrs.get(key, ())).tolist()]
-        markers = {
-            value for value in (*declared, *nodata) if isinstance(value, int | float) and value == value
-        }
+        markers = {value for value in (*declared, *nodata) if isinstance(value, int | float) and value == value}
         packing = {key: attrs[key] for key in _UNPACKED if key in attrs}
         packed = any(np.any(value != _UNPACKED[key]) for key, value in packing.items())
         return cls(tuple(sorted(markers)), packing if packed else {})

@@ -109,9 +109,7 @@ class RowGroups:
         with _opened(location, streamed) as file, location.reading(f"row group {groups[0] - base}, {span}"):
             size, own = max(1, _BATCH_VALUES // self.width), [group - base for group in groups]
             needed, ranges = self.converter.columns.needed, _ranges(file)
-            for batch in file.iter_batches(
-                size, own, [c for c in needed if c not in ranges], use_threads=streamed
-            ):
+            for batch in file.iter_batches(size, own, [c for c in needed if c not in ranges], use_threads=streamed):
                 for name, ids in ranges.items():
                     batch = batch.append_column(
                         name, pa.array(ids["start"] + ids["step"] * np.arange(row, row + len(batch)))
@@ -204,9 +202,7 @@ def _converter(name: str, files: list[tuple[Location, pa.Schema]], options: Opti
     return Converter(columns, widths, dtype, id_schema, options.nodata)
 
 
-def _check_columns(
-    location: Location, own: pa.Schema, first: Location, schema: pa.Schema, columns: Columns
-) -> None:
+def _check_columns(location: Location, own: pa.Schema, first: Location, schema: pa.Schema, columns: Columns) -> None:
     for column in columns.needed:
         if own.get_field_index(column) < 0:
             raise InputError(

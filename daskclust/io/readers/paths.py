@@ -83,9 +83,7 @@ def _open_many(location: Location, files: list[Location], folder: bool, options:
         if (own := [file for file in files if re.search(pattern, file.name, re.IGNORECASE)])
     }
     if len(by_format) > 1:
-        raise InputError(
-            f"{location} holds both Parquet and CSV files. Choose with a glob, such as '*.parquet'."
-        )
+        raise InputError(f"{location} holds both Parquet and CSV files. Choose with a glob, such as '*.parquet'.")
     if len(files) == 1 and not folder:
         return _open_file(files[0], "", options)
     name = next(iter(by_format), None) or _format(files[0])
@@ -158,6 +156,4 @@ def _open_zip(location: Location, inner: str, options: Options) -> Points:
     variable = Variable(
         inner, default_dims(len(shape)), shape, dtype, NpzData(location, inner), chunk_edges(shape, shape)
     )
-    return open_grid(
-        Grid([variable], str(location / inner), files=[location], format="NumPy archive"), options
-    )
+    return open_grid(Grid([variable], str(location / inner), files=[location], format="NumPy archive"), options)

@@ -77,9 +77,7 @@ def plan(variable: Variable, dims: Sequence[str], target: int) -> Tiling:
 
 
 def _tiling(dims: Sequence[str], edges: Sequence[Edges]) -> Tiling:
-    return Tiling(
-        tuple(dims), tuple(len(e) - 1 for e in edges), tuple(np.asarray(e, np.int64) for e in edges)
-    )
+    return Tiling(tuple(dims), tuple(len(e) - 1 for e in edges), tuple(np.asarray(e, np.int64) for e in edges))
 
 
 def _grouped(units: list[Edges], target: int) -> list[Edges]:
@@ -121,11 +119,7 @@ def shown(region: Region) -> str:
 def overlapping(edges: Sequence[Edges], region: Region) -> list[tuple[int, ...]]:
     """The places in the grid, in C order, of the cells that share elements with ``region``."""
     spans = (
-        [
-            i
-            for i in range(int(e.searchsorted(s.start, "right")) - 1, int(e.searchsorted(s.stop)))
-            if e[i] < e[i + 1]
-        ]
+        [i for i in range(int(e.searchsorted(s.start, "right")) - 1, int(e.searchsorted(s.stop))) if e[i] < e[i + 1]]
         for e, s in zip(edges, region, strict=True)
     )
     return list(itertools.product(*spans))
@@ -149,9 +143,7 @@ def shared(region: Region, other: Region) -> tuple[Region, Region]:
     return here, there
 
 
-def assemble(
-    edges: Sequence[Edges], region: Region, part: Callable[[int, tuple[int, ...], Region], Any]
-) -> Any:
+def assemble(edges: Sequence[Edges], region: Region, part: Callable[[int, tuple[int, ...], Region], Any]) -> Any:
     """Put ``region`` together from ``part(number, place, region within it)`` for each overlapping cell."""
     places, out = overlapping(edges, region), None
     for number, place in enumerate(places):
@@ -217,9 +209,7 @@ def cut(variable: Variable, tiling: Tiling) -> Feed:
             return Feed(window(variable.data))
         graph, keys = _piece_tasks(variable.data, pieces)
     reader = window(pieces=pieces)
-    needed = [
-        [keys[place] for place in overlapping(pieces, reader.region(i))] for i in range(tiling.n_blocks)
-    ]
+    needed = [[keys[place] for place in overlapping(pieces, reader.region(i))] for i in range(tiling.n_blocks)]
     return Feed(reader, graph, needed)
 
 

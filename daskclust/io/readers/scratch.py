@@ -59,8 +59,7 @@ class Scratch:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
             raise DaskclustError(
-                f"The disk under {self.path} is full. "
-                f"{_MEND} with room for an uncompressed copy of the input."
+                f"The disk under {self.path} is full. {_MEND} with room for an uncompressed copy of the input."
             ) from None
 
 
@@ -120,14 +119,8 @@ def stage(variables: list[Variable], row_dims: tuple[str, ...], run: Run) -> lis
         data = Staged(scratch, str(number), pieces)
         copies.append(joined([cut(variable, pieces)], partial(data.write, [*map(variable.dims.index, dims)])))
         starts.append(starts[-1] + pieces.n_blocks)
-        staged.append(
-            replace(variable, dims=dims, shape=pieces.shape or (), data=data, chunks=None, shards=None)
-        )
-    keys = [
-        own
-        for copy, count in zip(copies, np.diff(starts), strict=True)
-        for own in (copy.keys or [()] * count)
-    ]
+        staged.append(replace(variable, dims=dims, shape=pieces.shape or (), data=data, chunks=None, shards=None))
+    keys = [own for copy, count in zip(copies, np.diff(starts), strict=True) for own in (copy.keys or [()] * count)]
     graph = {key: task for copy in copies for key, task in copy.graph.items()}
     copy_pass(run, Feed(partial(_copy, [copy.read for copy in copies], starts), graph, keys), starts[-1])
     return staged

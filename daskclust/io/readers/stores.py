@@ -90,9 +90,7 @@ def array_grid(array: Any, name: str | None = None) -> Grid:
     """An array by itself."""
     name, location = name or _name(array), _location(array)
     if not array.attrs.get(INGEST, {}).get("finished", True):
-        raise InputError(
-            f"{name} is from an ingest that did not finish, so it lacks rows. Run the ingest again."
-        )
+        raise InputError(f"{name} is from an ingest that did not finish, so it lacks rows. Run the ingest again.")
     if type(array.store) is LocalStore and not array.store.root.is_absolute():
         array = zarr.open_array(array.store.root.resolve(), path=array.path, mode="r")
     elif isinstance(array.store, ZipStore) and not array.store.read_only:
@@ -123,9 +121,7 @@ def _described(array: Any, name: str) -> Grid:
         parent = _node(array.store, array.path.rpartition("/")[0]) if array.path else None
     except FileNotFoundError:
         parent = None
-    if parent is not None and any(
-        level["path"] == array.basename for level in _pyramid(parent).get("datasets", ())
-    ):
+    if parent is not None and any(level["path"] == array.basename for level in _pyramid(parent).get("datasets", ())):
         return _ome(grid, parent)
     members = _dataset_members(parent) if parent is not None and _dims(array) else {}
     if len(members) > 1 or (members and (array.metadata.zarr_format == 2 or "_FillValue" in array.attrs)):
@@ -180,9 +176,7 @@ def _dataset(group: Any, arrays: dict[str, Any], name: str) -> Grid:
     """xarray interprets the metadata; the values are read as from any other Zarr array."""
     from daskclust.io.readers.labelled import open_undecoded, xarray_grid
 
-    grid = xarray_grid(
-        open_undecoded(group.store, engine="zarr", group=group.path or None, consolidated=False)
-    )
+    grid = xarray_grid(open_undecoded(group.store, engine="zarr", group=group.path or None, consolidated=False))
     own = {v.name: array_grid(arrays[v.name], f"{name}/{v.name}") for v in grid.variables}
     # A store lists its members in no fixed order.
     location, ordered = _location(group), sorted(grid.variables, key=lambda variable: variable.name)
@@ -208,7 +202,7 @@ def _ome(grid: Grid, group: Any) -> Grid:
     axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in declared]
     variable = replace(variable, dims=tuple(axis["name"] for axis in axes))
     channels = tuple(a["name"] for a in axes if a.get("type", a["name"]) in ("channel", "c"))
-    level = next((each for each in pyramid["datasets"] if each["path"] == variable.name), {})
+    level: Any = next((each for each in pyramid["datasets"] if each["path"] == variable.name), {})
     moves = [*level.get("coordinateTransformations", ()), *pyramid.get("coordinateTransformations", ())]
     coords: dict[str, Any] = {}
     for i, (axis, size) in enumerate(zip(axes, variable.shape, strict=True)):
@@ -222,9 +216,7 @@ def _ome(grid: Grid, group: Any) -> Grid:
                 places,
                 {"units": axis["unit"]} if "unit" in axis else {},
             )
-    called = [
-        c.get("label") for c in group.attrs.get("ome", group.attrs).get("omero", {}).get("channels", ())
-    ]
+    called = [c.get("label") for c in group.attrs.get("ome", group.attrs).get("omero", {}).get("channels", ())]
     if len(channels) == 1 and all(called) and len(set(called)) == len(called) == variable.sizes[channels[0]]:
         coords[channels[0]] = (channels, np.array(called), {})
     return replace(grid, variables=[variable], features=channels, coords=coords)
@@ -241,9 +233,7 @@ def _location(node: Any) -> Location | None:
         return Location.of(store.root) / node.path
     if isinstance(store, FsspecStore):
         fs = getattr(store.fs, "sync_fs", None)
-        fs = fs or type(store.fs)(
-            *store.fs.storage_args, **{**store.fs.storage_options, "asynchronous": False}
-        )
+        fs = fs or type(store.fs)(*store.fs.storage_args, **{**store.fs.storage_options, "asynchronous": False})
         return Location(fs, store.path) / node.path
     return None
 
@@ -259,13 +249,9 @@ def _absent(array: Any, location: Location | None) -> int:
     chunks, shards = grids(array)
     grid = [len(edges) - 1 for edges in shards or chunks]
     prefix = f"{array.path}/" if array.path else ""
-    keys = (
-        location.listing() if location else [k[len(prefix) :] for k in _keys(array.store.list_prefix(prefix))]
-    )
+    keys = location.listing() if location else [k[len(prefix) :] for k in _keys(array.store.list_prefix(prefix))]
     places = (re.findall(r"\d+", key) for key in keys if _CHUNK_KEY.fullmatch(key))
-    stored = sum(
-        len(p) == len(grid) and all(int(i) < n for i, n in zip(p, grid, strict=True)) for p in places
-    )
+    stored = sum(len(p) == len(grid) and all(int(i) < n for i, n in zip(p, grid, strict=True)) for p in places)
     return math.prod(grid) - stored
 
 

@@ -61,9 +61,7 @@ def vector_widths(batch: Any, columns: Columns, where: str) -> dict[str, int]:
     for name in columns.vectors:
         lengths = pc.list_value_length(_stored(batch[name])).drop_null()
         if not len(lengths):
-            raise InputError(
-                f"{where}, row 0: the vector in column {name!r} is null. Remove or fill such rows."
-            )
+            raise InputError(f"{where}, row 0: the vector in column {name!r} is null. Remove or fill such rows.")
         values, first, counts = np.unique(lengths, return_index=True, return_counts=True)
         widths[name] = int(values[np.lexsort((first, -counts))[0]])
     return widths
@@ -133,9 +131,7 @@ def _floats(column: pa.Array, arrow: pa.DataType) -> np.ndarray:
     return column.cast(arrow, safe=False).to_numpy(zero_copy_only=False)
 
 
-def load_tasks(
-    load: Callable[..., Loaded], arguments: Sequence[Any]
-) -> tuple[dict[Any, Any], list[Hashable]]:
+def load_tasks(load: Callable[..., Loaded], arguments: Sequence[Any]) -> tuple[dict[Any, Any], list[Hashable]]:
     """One task for each ``load(argument)``, which the rows, the weights and the ids all draw on."""
     token = uuid.uuid4().hex
     shared = TaskRef(f"open-table-{token}")

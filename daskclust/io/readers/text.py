@@ -75,9 +75,7 @@ class TextFile:
 
     def line(self, offset: int) -> int:
         """The number of the line that starts at ``offset``."""
-        pieces = (
-            self.location.read(at, min(at + BLOCK_BYTES, offset)) for at in range(0, offset, BLOCK_BYTES)
-        )
+        pieces = (self.location.read(at, min(at + BLOCK_BYTES, offset)) for at in range(0, offset, BLOCK_BYTES))
         return 1 + sum(piece.count(b"\n") for piece in pieces)
 
 
@@ -106,9 +104,7 @@ class Ranges:
             table = self._typed_ids(table)
         except pa.ArrowInvalid as error:
             raise self._fault(file, start, data) or InputError(f"Cannot read {file.name}: {error}") from None
-        return self.converter.join(
-            self.converter(batch, file.name, 0) for batch in table.to_batches() if len(batch)
-        )
+        return self.converter.join(self.converter(batch, file.name, 0) for batch in table.to_batches() if len(batch))
 
     def _parse(self, data: bytes, dialect: Dialect, numbers: pa.DataType) -> pa.Table:
         columns = self.converter.columns
@@ -141,13 +137,9 @@ class Ranges:
         dialect, names = file.dialect, self.converter.columns.numbers
         empty = rf'(?m)^(?:[ \t\r{re.escape(dialect.delimiter)}]|"")*+(?:\n|\Z)'
         table = self._parse(re.sub(empty.encode(), b"", data), dialect, pa.string())
-        decimal = dialect.decimal or decimal_mark(
-            file.name, dialect.delimiter, {n: _marked(table[n]) for n in names}
-        )
+        decimal = dialect.decimal or decimal_mark(file.name, dialect.delimiter, {n: _marked(table[n]) for n in names})
         for name in names:
-            table = table.set_column(
-                table.column_names.index(name), name, _numbers(table[name], decimal or ".")
-            )
+            table = table.set_column(table.column_names.index(name), name, _numbers(table[name], decimal or "."))
         return table
 
     def _has_blank_rows(self, table: pa.Table) -> bool:
@@ -173,20 +165,13 @@ class Ranges:
         for row in rows:
             cells = dict(zip(dialect.names, (cell.strip(PADDING) for cell in row), strict=False))
             cells = {name: cell for name, cell in cells.items() if cell not in MISSING}
-            words = [
-                n for n in self.converter.columns.numbers if n in cells and not dialect.is_number(cells[n])
-            ]
-            words += [
-                n for n in integers if n in cells and not re.fullmatch("0|-?[1-9][0-9]{0,17}", cells[n])
-            ]
+            words = [n for n in self.converter.columns.numbers if n in cells and not dialect.is_number(cells[n])]
+            words += [n for n in integers if n in cells and not re.fullmatch("0|-?[1-9][0-9]{0,17}", cells[n])]
             if cells and len(row) != len(dialect.names):
-                fault = (
-                    f"it has {len(row)} values, where the table has {len(dialect.names)}. Mend or remove it."
-                )
+                fault = f"it has {len(row)} values, where the table has {len(dialect.names)}. Mend or remove it."
             elif words:
                 fault = (
-                    f"{cells[words[0]]!r} in column {words[0]!r} is not a number like those above it. Mend it, "
-                    ""
+                    f"{cells[words[0]]!r} in column {words[0]!r} is not a number like those above. Mend it, "
                     "leave the cell empty, or leave the column out with exclude= (--exclude)."
                 )
             else:
@@ -243,8 +228,7 @@ def _plain(location: Location, folder: Scratch, number: int) -> Location:
         )
         if found is None or 100 * str(found).count("\0") > len(head):
             raise InputError(
-                f"{location} is not Zarr, NetCDF, HDF5, GeoTIFF, NumPy, Parquet or CSV, "
-                "or its start is damaged."
+                f"{location} is not Zarr, NetCDF, HDF5, GeoTIFF, NumPy, Parquet or CSV, or its start is damaged."
             )
         if not compression and found.encoding in ("ascii", "utf_8") and not re.search(b"\r[^\r\n]", head):
             return location
@@ -264,20 +248,12 @@ def open_csv(name: str, locations: Sequence[Location], options: Options) -> Poin
             (head, whole), size = _head(file), file.seek(0, 2)
             if files and files[0].dialect.preamble and head.startswith(files[0].dialect.preamble):
                 dialect = files[0].dialect
-            elif (
-                len(locations) > 1
-                and len(head.strip().splitlines()) < 2
-                and not re.search(rb"(?<!\w)\d", head)
-            ):
+            elif len(locations) > 1 and len(head.strip().splitlines()) < 2 and not re.search(rb"(?<!\w)\d", head):
                 continue  # A header alone says nothing of what the columns hold.
             else:
                 dialect = sniff(str(location), head, whole and len(locations) == 1, options.decimal)
         sample = sample or head[len(dialect.preamble) :]
-        tail = (
-            plain.read(max(len(dialect.preamble), size - _TAIL_BYTES), size)
-            if size > len(dialect.preamble)
-            else b""
-        )
+        tail = plain.read(max(len(dialect.preamble), size - _TAIL_BYTES), size) if size > len(dialect.preamble) else b""
         n_bytes, footer = dialect.footer(head, tail)
         if footer and whole and len(locations) == 1:  # The footer has no say in what the columns hold.
             dialect = sniff(str(location), head[: size - n_bytes], True, options.decimal)
@@ -292,11 +268,7 @@ def open_csv(name: str, locations: Sequence[Location], options: Options) -> Poin
     ids = [
         (
             c,
-            pa.float64()
-            if c in columns.numbers
-            else pa.int64()
-            if c in dialect.whole_numbers
-            else pa.string(),
+            pa.float64() if c in columns.numbers else pa.int64() if c in dialect.whole_numbers else pa.string(),
         )
         for c in columns.ids
     ]
@@ -311,9 +283,7 @@ def open_csv(name: str, locations: Sequence[Location], options: Options) -> Poin
     )
     graph, keys = load_tasks(Ranges(files, blocks, converter, folder), range(len(blocks)))
     copied = any(each.location.path.startswith(folder.path) for each in files)
-    notes += (
-        ["Compressed or re-encoded text is read from a plain copy in a scratch folder."] if copied else []
-    )
+    notes += ["Compressed or re-encoded text is read from a plain copy in a scratch folder."] if copied else []
     return replace(
         table_points(name, converter, Tiling.unknown(len(blocks)), graph, keys),
         paths=tuple(map(str, locations)),

@@ -29,9 +29,7 @@ def attach(points: Points, weights: Any) -> Points:
         points = replace(points, tiling=Run().measure(points))
     grid = _grid_of(weights)
     variable = grid.variables[0]
-    if is_a(weights, "xarray", "DataArray") and (
-        set(variable.dims) & {*points.tiling.dims, *points.features.dims}
-    ):
+    if is_a(weights, "xarray", "DataArray") and (set(variable.dims) & {*points.tiling.dims, *points.features.dims}):
         _check_aligned(points, grid)
     else:
         variable = _by_position(variable, points)
@@ -52,9 +50,7 @@ def _grid_of(weights: Any) -> Grid:
         from daskclust.io.readers.stores import array_grid
 
         return array_grid(weights)
-    return Grid(
-        [variable_of(weights if is_a(weights, "dask.array", "Array") else as_numpy(weights, "the weights"))]
-    )
+    return Grid([variable_of(weights if is_a(weights, "dask.array", "Array") else as_numpy(weights, "the weights"))])
 
 
 def _by_position(weights: Variable, points: Points) -> Variable:
@@ -63,8 +59,7 @@ def _by_position(weights: Variable, points: Points) -> Variable:
         return replace(weights, dims=dims[: len(weights.shape)])
     if weights.shape != (points.n_rows,):
         raise InputError(
-            f"The weights have shape {weights.shape}, but the rows have shape {shape}. "
-            "Give one weight for each row."
+            f"The weights have shape {weights.shape}, but the rows have shape {shape}. Give one weight for each row."
         )
     flat = weights.data if weights.lazy else weights.data[(slice(0, points.n_rows),)]
     return replace(variable_of(flat.reshape(shape), dims=dims), attrs=weights.attrs)
@@ -85,7 +80,7 @@ def _check_aligned(points: Points, weights: Grid) -> None:
 def _fingerprint(points: Points, weights: Grid) -> Any:
     data, rows = weights.variables[0].data, points.fingerprint
     if rows and isinstance(data, np.ndarray):
-        return lambda: fingerprint((), rows(), hashlib.sha256(np.ascontiguousarray(dense(data))).hexdigest())
+        return lambda: fingerprint((), rows(), hashlib.sha256(np.ascontiguousarray(dense(data)).data).hexdigest())
     if rows and weights.files and weights.complete:
         return lambda: fingerprint(weights.files, rows())
     return None

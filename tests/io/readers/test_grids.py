@@ -34,9 +34,7 @@ def stored(dataset, form, folder, encoding=None):
 
 
 @pytest.mark.parametrize("form", [*FORMS, "tiff"])
-def test_a_scene_keeps_its_no_data_coordinates_and_projection(
-    scene, form, tmp_path, read, flat, force_blocks
-):
+def test_a_scene_keeps_its_no_data_coordinates_and_projection(scene, form, tmp_path, read, flat, force_blocks):
     scene = scene.astype(np.int16)
     if form == "tiff":
         scene.rio.to_raster(source := tmp_path / "a.tif", tiled=True, blockxsize=16, blockysize=16)
@@ -72,9 +70,7 @@ def test_one_file_gives_regions_or_regimes(ocean, form, tmp_path, read, flat, fo
 def test_packed_values_are_unpacked_as_xarray_does(ocean, form, tmp_path, read, flat):
     packing = {"dtype": "int16", "scale_factor": 0.01, "add_offset": 15.0, "_FillValue": -9999}
     path = stored(ocean, form, tmp_path, {"sst": packing})
-    with xr.open_dataset(
-        path, **({"engine": "zarr", "consolidated": False} if "zarr" in form else {})
-    ) as file:
+    with xr.open_dataset(path, **({"engine": "zarr", "consolidated": False} if "zarr" in form else {})) as file:
         expected = flat(file.sst.transpose("lat", "lon", "time"))
     for points in open(path, features="time", columns="sst"), open(path / "sst", features="time"):
         assert_array_equal(read(points).rows, expected)
@@ -157,9 +153,7 @@ def test_a_netcdf_group(ocean, tmp_path):
 def test_an_hdf5_dataset(X, tmp_path, read, force_blocks, options):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("obsm/X_pca", data=X, **options)
-        file.create_dataset(
-            "old", data=X.view([("X_umap", "f8", (4,))])[:, 0], compression=options.get("compression")
-        )
+        file.create_dataset("old", data=X.view([("X_umap", "f8", (4,))])[:, 0], compression=options.get("compression"))
         file.create_group("X").attrs["encoding-type"] = "csr_matrix"
     force_blocks(70)
     for inner in "obsm/X_pca", "old/X_umap":
@@ -177,9 +171,7 @@ def test_an_npy_file_in_any_order(tmp_path, read, flat, force_blocks, order, axi
     values = np.arange(210, dtype=">i2").reshape(5, 6, 7).copy(order)
     np.save(tmp_path / "a.npy", values)
     force_blocks(4)
-    assert_array_equal(
-        read(open(tmp_path / "a.npy", features=axis)).rows, flat(np.moveaxis(values, axis, -1))
-    )
+    assert_array_equal(read(open(tmp_path / "a.npy", features=axis)).rows, flat(np.moveaxis(values, axis, -1)))
 
 
 def test_an_npz_archive(X, tmp_path, read):

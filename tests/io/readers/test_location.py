@@ -62,9 +62,7 @@ def upload(path, options):
         "set.zarr",
     ],
 )
-def test_every_format_reads_from_a_bucket_as_from_a_disk(
-    name, X, scene, tmp_path, options, read, force_blocks
-):
+def test_every_format_reads_from_a_bucket_as_from_a_disk(name, X, scene, tmp_path, options, read, force_blocks):
     file, _, inner = name.partition("/")
     path, frame, scene = tmp_path / file, pd.DataFrame(X, columns=list("abcd")), scene.astype(np.int16)
     if file == "a.zip":
@@ -91,9 +89,7 @@ def test_every_format_reads_from_a_bucket_as_from_a_disk(
     assert_array_equal(read(points).rows, read(open(tmp_path / name)).rows)
     pickle.loads(pickle.dumps(points.rows.graph))
     assert points.name == url and points.fingerprint() == points.fingerprint()
-    assert SECRET not in repr(
-        [points, points.paths, points.notes, points.features, points.learned["storage"]]
-    )
+    assert SECRET not in repr([points, points.paths, points.notes, points.features, points.learned["storage"]])
 
 
 def test_ingest_to_a_bucket_then_damage_is_seen(X, options, read, force_blocks, monkeypatch):

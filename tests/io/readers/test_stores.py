@@ -49,9 +49,7 @@ def chunk_files(store):
 
 @pytest.mark.parametrize("coding", CODINGS)
 @pytest.mark.parametrize("chunks", [(60, 4), (30, 2)])
-def test_every_coding_reads_as_zarr_does_with_each_file_opened_once(
-    X, read, make_store, chunk_reads, coding, chunks
-):
+def test_every_coding_reads_as_zarr_does_with_each_file_opened_once(X, read, make_store, chunk_reads, coding, chunks):
     store = make_store(X, chunks, **CODINGS[coding])
     chunk_reads.clear()
     assert_array_equal(read(open(store)).rows, X)
@@ -85,9 +83,7 @@ def test_any_chunks_and_shards_give_the_same_rows(read, flat, tmp_path_factory, 
 
 
 @pytest.mark.parametrize("chunks", [(200, 4), (90, 3), (7, 1)])
-def test_blocks_that_split_or_join_chunks_read_each_once(
-    X, read, make_store, chunk_reads, force_blocks, chunks
-):
+def test_blocks_that_split_or_join_chunks_read_each_once(X, read, make_store, chunk_reads, force_blocks, chunks):
     store, weights = make_store(X, chunks), make_store(np.arange(1.0, 201), (77,), "weights.zarr")
     force_blocks(25)
     chunk_reads.clear()

@@ -84,9 +84,7 @@ def test_a_named_index_is_carried(frame, form, tmp_path, read):
 
 @pytest.mark.parametrize("form", ["pandas", "arrow", "parquet"])
 def test_nullable_boolean_and_decimal_columns(form, tmp_path, read):
-    frame = pd.DataFrame(
-        {"n": pd.array([2**40, None], "Int64"), "b": [True, False], "d": [decimal.Decimal("1.5")] * 2}
-    )
+    frame = pd.DataFrame({"n": pd.array([2**40, None], "Int64"), "b": [True, False], "d": [decimal.Decimal("1.5")] * 2})
     assert_array_equal(read(open(held(frame, form, tmp_path))).rows, [[2**40, 1, 1.5], [np.nan] * 3])
 
 
@@ -113,9 +111,7 @@ def test_numbered_columns_have_no_names(X, read):
     assert_array_equal(read(points).rows, X)
 
 
-@pytest.mark.parametrize(
-    "kind", [pa.list_(pa.float64()), pa.list_(pa.float32(), 2), pa.large_list(pa.int16())]
-)
+@pytest.mark.parametrize("kind", [pa.list_(pa.float64()), pa.list_(pa.float32(), 2), pa.large_list(pa.int16())])
 def test_a_list_column_across_files_keeps_its_ids(Q, tmp_path, read, kind):
     for name, (start, stop) in {"part-2": (0, 5), "part-9": (5, 5), "part-10": (5, 8)}.items():
         pq.write_table(embeddings(Q[start:stop].tolist(), start, kind), tmp_path / f"{name}.parquet")
@@ -134,9 +130,7 @@ def test_a_lone_list_column_is_the_features(Q, form, tmp_path, read):
         assert read(open(source, columns=["vector", "year"])).rows[7].tolist() == [102, 102, 7]
 
 
-@pytest.mark.parametrize(
-    ("vector", "fault"), [(None, "is null"), ([1.0], "has 1 values, where others have 2")]
-)
+@pytest.mark.parametrize(("vector", "fault"), [(None, "is null"), ([1.0], "has 1 values, where others have 2")])
 @pytest.mark.parametrize("row", [0, 5])
 def test_a_bad_vector_is_reported_with_its_file_and_row(Q, tmp_path, read, vector, fault, row):
     rows = Q.tolist()
@@ -162,9 +156,7 @@ def test_damaged_and_mismatched_files_are_named(X, tmp_path, read, monkeypatch):
         open(tmp_path)
 
 
-@given(
-    st.lists(st.tuples(st.integers(0, 30), st.integers(1, 30)), min_size=1, max_size=4), st.integers(1, 40)
-)
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(1, 30)), min_size=1, max_size=4), st.integers(1, 40))
 def test_any_files_and_row_groups_give_the_rows_in_order(read, tmp_path_factory, files, most):
     folder, edges = tmp_path_factory.mktemp("parts"), np.cumsum([0, 1, *(n for n, _ in files)])
     rows = np.arange(2.0 * edges[-1]).reshape(-1, 2)

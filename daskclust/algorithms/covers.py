@@ -22,9 +22,7 @@ class CoverTree(NamedTuple):
     nearest: bool = False
     """These last three are as `Cover.reduce` takes them."""
 
-    def summarise(
-        self, points: Points, phase: str, run: Run, finish: Callable[[Cover, Census, Crew], Any]
-    ) -> Any:
+    def summarise(self, points: Points, phase: str, run: Run, finish: Callable[[Cover, Census, Crew], Any]) -> Any:
         """One pass. A task holds one block, or ``plan.fan_in`` summaries. The counts sum to the rows."""
         return run.reduce(points, phase, self.leaf, self.merge, finish=finish, fan_in=self.plan.fan_in)
 

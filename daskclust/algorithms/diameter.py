@@ -64,9 +64,7 @@ class Estimate(NamedTuple):
     """One row, with few others more than half the span from it."""
 
 
-def diameter(
-    points: Points, run: Run, *, metric: Metric, coreset_size: Any = "auto", exact: bool = False
-) -> Diameter:
+def diameter(points: Points, run: Run, *, metric: Metric, coreset_size: Any = "auto", exact: bool = False) -> Diameter:
     """The two rows farthest apart in a farthest-first summary, and a bound from the summary's radii.
 
     One pass. With ``exact``, a second collects the rows that could be the outer end of a longer span, and a
@@ -108,9 +106,7 @@ def _interval(span: Span, found: Estimate, points: Points, metric: Metric, run: 
     scaled = points.scaling.unit or points.scaling.mean is not None
     error = rounding(found.hub if scaled else found.hub.astype(np.float64), metric)
     upper = span.length if found.whole else found.upper
-    return Diameter(
-        span.length * (1 - error), upper * (1 + error), points.row_numbers(span.ids), run.n_passes
-    )
+    return Diameter(span.length * (1 - error), upper * (1 + error), points.row_numbers(span.ids), run.n_passes)
 
 
 def _leaf(tree: CoverTree, block: Block) -> tuple[Cover, Cover]:
@@ -168,9 +164,7 @@ def _close(found: Estimate, points: Points, metric: Metric, run: Run) -> Span:
         span, closed = run.reduce(points, "diameter-search", leaf, _best)
         if closed:
             return span
-        reason = (
-            f"it would take over {MOST_WORK + MOST_WORK_PER_ROW * n_rows:,} distances, or a block's share"
-        )
+        reason = f"it would take over {MOST_WORK + MOST_WORK_PER_ROW * n_rows:,} distances, or a block's share"
     raise DiameterLimit(reason, _interval(span, found, points, metric, run))
 
 

@@ -95,9 +95,7 @@ def farthest_first(
             stacklevel=3,
         )
         count = n_start + most
-        _, lowest = run.reduce(
-            points, "farthest-fill", partial(_first_rows, count), partial(_lowest_rows, count)
-        )
+        _, lowest = run.reduce(points, "farthest-fill", partial(_first_rows, count), partial(_lowest_rows, count))
         ids = np.concatenate([ids, np.setdiff1d(lowest, walk.ids)])[:most]
         radii = np.pad(radii, (0, most - len(radii)))
     return Traversal(points.row_numbers(ids), radii, run.n_passes)
@@ -128,9 +126,7 @@ def pool_rows(points: Points) -> int:
 
 def _walk_in_sweeps(points: Points, walk: Walk, metric: Metric, check: Check, run: Run) -> Walk:
     size, n_blocks = pool_rows(points), points.tiling.n_blocks
-    sampler = _Sampler(
-        min(_SAMPLE_ROWS, max(256, _SAMPLE_VALUES // points.n_features)), n_blocks, points.n_rows
-    )
+    sampler = _Sampler(min(_SAMPLE_ROWS, max(256, _SAMPLE_VALUES // points.n_features)), n_blocks, points.n_rows)
     if not len(walk.ids):
         walk = _begun(walk, *_first_row(points, check, run))
     sample, sweep = None, Sweep(APART, max(1, size // n_blocks))
@@ -161,9 +157,7 @@ def _walk_in_sweeps(points: Points, walk: Walk, metric: Metric, check: Check, ru
 
 def _first_row(points: Points, check: Check, run: Run) -> Rows:
     """The first row that is kept. It takes a pass only if the first block cannot show that it holds it."""
-    rows, ids = run.reduce(
-        points, "farthest-start", partial(_first_rows, 1), partial(_lowest_rows, 1), blocks=[0]
-    )
+    rows, ids = run.reduce(points, "farthest-start", partial(_first_rows, 1), partial(_lowest_rows, 1), blocks=[0])
     if not len(ids) or (ids[0] > 0 and len(points.tiling.dims) > 1):
         rows, ids = run.reduce(points, "farthest-start", partial(_first_rows, 1), partial(_lowest_rows, 1))
         assert run.census
@@ -209,14 +203,10 @@ def _rows_and_ids(block: Block) -> list[Rows]:
     return [(block.rows, block.ids(np.arange(len(block.rows))))]
 
 
-def _walk_whole(
-    walk: Walk, metric: Metric, check: Check, parts: list[Rows], census: Census, crew: Crew
-) -> Walk:
+def _walk_whole(walk: Walk, metric: Metric, check: Check, parts: list[Rows], census: Census, crew: Crew) -> Walk:
     check(census)
     walk = _begun(walk, *min((part for part in parts if len(part[1])), key=lambda part: part[1][0]))
-    fronts = crew.map(
-        lambda part: walk.front(*part, APART, metric, crew if len(parts) == 1 else ALONE), parts
-    )
+    fronts = crew.map(lambda part: walk.front(*part, APART, metric, crew if len(parts) == 1 else ALONE), parts)
     walk.advance(fronts, len(walk.ids), APART, metric, crew)
     crew.report(metric.expand(walk.gaps[-1]) if walk.done(metric) else 0.0)
     return walk

@@ -138,9 +138,7 @@ def _plan(points: Points, settings: Settings, dial: _Dial) -> TreePlan:
     """Summaries hold several rows for each center, and about two for each outlier."""
     k, z = settings.n_clusters, settings.n_outliers
     leaf, root = (-(-(each * k + 2 * z) // (k + z)) for each in (dial.leaf, dial.root))
-    return TreePlan.of(
-        points, k + z, settings.coreset_size, effort_of(settings)._replace(leaf=leaf, root=root)
-    )
+    return TreePlan.of(points, k + z, settings.coreset_size, effort_of(settings)._replace(leaf=leaf, root=root))
 
 
 def _solve_root(settings: Settings, root: Cover, census: Census, crew: Crew) -> tuple[Cover, Solved]:
@@ -164,9 +162,7 @@ def _solve(settings: Settings, root: Cover, number: int, start: np.ndarray | Non
 
 def _traverse_union(k: int, metric: Metric, union: Cover, census: Census, crew: Crew) -> Solution:
     check_enough(k, census.n_rows, census.n_weighted)
-    return _solution(
-        Problem(union, k, 0, metric, crew), traverse(union.rows, k, metric, crew, nearest=False).picks
-    )
+    return _solution(Problem(union, k, 0, metric, crew), traverse(union.rows, k, metric, crew, nearest=False).picks)
 
 
 def _solution(problem: Problem, centers: np.ndarray) -> Solution:

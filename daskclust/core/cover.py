@@ -41,9 +41,7 @@ class Cover(NamedTuple):
     def take(self, some: np.ndarray | slice) -> "Cover":
         return Cover(self.rows[some], self.ids[some], self.counts[some], self.radii[some])
 
-    def reduce(
-        self, size: int, n_balls: int, metric: Metric, crew: Crew = ALONE, *, nearest: bool = False
-    ) -> "Cover":
+    def reduce(self, size: int, n_balls: int, metric: Metric, crew: Crew = ALONE, *, nearest: bool = False) -> "Cover":
         """At most ``size`` rows that stand for the same data, by farthest-first. The counts keep their sum.
 
         The traversal makes at least ``n_balls`` picks, so its radius is at most twice the least that so

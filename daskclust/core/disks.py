@@ -24,7 +24,8 @@ def greedy_disks(table: np.ndarray, counts: np.ndarray, k: int, n_outliers: int)
     for stretch in (3, 1):
         low, high, radius = least / _BISECTED, float(table.max()), 0.0
         while True:
-            inside, left, centers = table <= radius, counts.copy(), []
+            inside, left = table <= radius, counts.copy()
+            centers: list[int] = []
             gains = np.einsum("ij,i->j", inside, left)
             while len(centers) < k and gains.max() > 0:
                 centers.append(int(gains.argmax()))
@@ -64,9 +65,7 @@ class Pairs:
         self.n_clients += len(rows)
         return True
 
-    def cover(
-        self, centers: np.ndarray, reach: float, work: float, rng: np.random.Generator
-    ) -> np.ndarray | None:
+    def cover(self, centers: np.ndarray, reach: float, work: float, rng: np.random.Generator) -> np.ndarray | None:
         """As many candidates as ``centers`` that have every client within the reduced ``reach``, if found."""
         near = np.flatnonzero(self.reduced < reach)
         clients, servers, k = self.clients.take(near), self.servers.take(near), len(centers)

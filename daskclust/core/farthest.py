@@ -50,9 +50,7 @@ class Walk:
     def done(self, metric: Metric) -> bool:
         return len(self.ids) >= self.wanted or metric.expand(self.gaps[-1]) <= self.radius
 
-    def measure(
-        self, fronts: Sequence[Front], known: int, bar: Bar, metric: Metric, crew: Crew = ALONE
-    ) -> None:
+    def measure(self, fronts: Sequence[Front], known: int, bar: Bar, metric: Metric, crew: Crew = ALONE) -> None:
         """Bring up to date the rows that clear ``bar``, which have met the first ``known`` centers."""
         refresh(fronts, self.centers, known, bar, metric, crew)
         if metric.function:  # which may round a row's distance from itself to more than 0
@@ -68,9 +66,7 @@ class Walk:
             known = len(stage.ids)
         return front
 
-    def advance(
-        self, fronts: Sequence[Front], known: int, floor: Bar, metric: Metric, crew: Crew = ALONE
-    ) -> None:
+    def advance(self, fronts: Sequence[Front], known: int, floor: Bar, metric: Metric, crew: Crew = ALONE) -> None:
         """Pick until done or no row clears ``floor``. The rows have met the first ``known`` centers."""
         n_rows, width = sum(len(front.ids) for front in fronts), self.centers.shape[1]
         few = max(256, 32768 // (width + 13))
@@ -149,9 +145,7 @@ def traverse(
     if not len(rows):
         return Traversed(whole.ids, whole.labels, whole.reduced, np.zeros(1))
     start = whole.ids[:1] if start is None else start
-    fronts = [
-        Front(*(field[i : i + _FRONT_ROWS] for field in whole)) for i in range(0, len(rows), _FRONT_ROWS)
-    ]
+    fronts = [Front(*(field[i : i + _FRONT_ROWS] for field in whole)) for i in range(0, len(rows), _FRONT_ROWS)]
     walk = Walk.of(rows[start], start, n + 1)
     walk.measure(fronts, 0, EVERY_ROW, metric, crew)
     walk.advance(fronts, len(start), APART, metric, crew)

@@ -60,14 +60,10 @@ class Pool(NamedTuple):
         behind = cluster_maxima(found.labels, far, k).take(found.labels) - far
         behind[kept] = np.inf
         chosen = np.zeros(len(far), bool)
-        chosen[kept] = chosen[_least(behind, sweep.extra // 2)] = chosen[
-            _least(-left[1], sweep.extra // 2)
-        ] = True
+        chosen[kept] = chosen[_least(behind, sweep.extra // 2)] = chosen[_least(-left[1], sweep.extra // 2)] = True
         kept = np.flatnonzero(chosen)
         left[:, kept] = 0
-        return cls(
-            [front.take(kept)], bar, np.stack([cluster_maxima(found.labels, line, k) for line in left])
-        )
+        return cls([front.take(kept)], bar, np.stack([cluster_maxima(found.labels, line, k) for line in left]))
 
     @classmethod
     def merge(cls, pools: Sequence["Pool"], size: int) -> "Pool":

@@ -32,9 +32,7 @@ class Span(NamedTuple):
 NO_SPAN = Span(-1.0, (0, 0))
 
 
-def _tables(
-    rows: np.ndarray, others: np.ndarray, metric: Metric, crew: Crew
-) -> Iterator[tuple[slice, np.ndarray]]:
+def _tables(rows: np.ndarray, others: np.ndarray, metric: Metric, crew: Crew) -> Iterator[tuple[slice, np.ndarray]]:
     """Reduced distances of shape (others, rows), a slab of ``rows`` at a time."""
     step = max(16, TABLE_ENTRIES // max(1, len(others)))
     for first in range(0, len(rows), step):
@@ -67,16 +65,14 @@ def reaching(rows: np.ndarray, balls: Cover, length: float, metric: Metric, crew
     """
     if not len(rows):
         return np.empty(0, np.int64)
-    found = traverse(
-        rows, _NEAR_BALLS, metric, crew, start=scattered(len(rows), _NEAR_BALLS // 2), nearest=False
-    )
+    found = traverse(rows, _NEAR_BALLS, metric, crew, start=scattered(len(rows), _NEAR_BALLS // 2), nearest=False)
     k, near = len(found.picks), metric.expand(found.reduced)
     groups, radii = Groups.by_label(found.labels, k), cluster_maxima(found.labels, near, k)
     least = (length * (1 - 3 * rounding(rows, metric)) - balls.radii).clip(0)
     short = least[:, None] - metric.expand(metric.table(rows[found.picks], balls.rows))
     limits = (least**2 if metric.squared else least).astype(np.result_type(rows, balls.rows))
     kept = np.zeros(len(rows), bool)
-    for g in np.flatnonzero(short.min(axis=0) <= radii):
+    for g in np.flatnonzero(short.min(axis=0) <= radii).tolist():
         members, far = groups.list(g), short[:, g] <= radii[g]
         members = members[near[members] >= short[:, g].min()]
         for slab, table in _tables(rows[members], balls.rows[far], metric, crew):

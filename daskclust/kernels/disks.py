@@ -78,10 +78,6 @@ def swap_search(
         if entering < 0:
             return False
         newest, dropped, centers[leaving] = leaving, centers[leaving], entering
-        _toggle(
-            clients[client_starts[dropped] : client_starts[dropped + 1]], leaving, np.int64(-1), state, loss
-        )
-        _toggle(
-            clients[client_starts[entering] : client_starts[entering + 1]], leaving, np.int64(1), state, loss
-        )
+        _toggle(clients[client_starts[dropped] : client_starts[dropped + 1]], leaving, np.int64(-1), state, loss)
+        _toggle(clients[client_starts[entering] : client_starts[entering + 1]], leaving, np.int64(1), state, loss)
     return False

@@ -21,9 +21,7 @@ def clearing(reduced: np.ndarray, bar: float, limit: int, out: np.ndarray) -> in
 
 
 @kernel
-def reaches(
-    positions: np.ndarray, labels: np.ndarray, reduced: np.ndarray, own: np.ndarray, reach: np.ndarray
-) -> None:
+def reaches(positions: np.ndarray, labels: np.ndarray, reduced: np.ndarray, own: np.ndarray, reach: np.ndarray) -> None:
     """Gather the labels at ``positions`` into ``own``, and raise each ``reach`` to its farthest row."""
     for q in range(len(positions)):
         i = np.uint32(positions[q])

@@ -7,6 +7,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
+from distributed import Client
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
@@ -60,11 +61,7 @@ def test_picks_are_the_greedy_ones_under_every_metric(measure, sweeps, force_blo
 @pytest.mark.parametrize("dtype", ["f4", "f8", "u1"])
 @pytest.mark.parametrize("n_columns", [1, 3, 40])
 def test_ties_go_to_the_lowest_row_whatever_the_blocks(dtype, n_columns, force_blocks):
-    rows = (
-        np.random.default_rng(1)
-        .integers(0, {1: 250, 3: 9, 40: 2}[n_columns], (9000, n_columns))
-        .astype(dtype)
-    )
+    rows = np.random.default_rng(1).integers(0, {1: 250, 3: 9, 40: 2}[n_columns], (9000, n_columns)).astype(dtype)
     picks, radii = greedy(rows, 199)
     whole = farthest_first(rows, 200)
     force_blocks(1700, fan_in=2, summary_bytes=2000 * (20 + 4 * n_columns))
@@ -91,9 +88,7 @@ def test_any_chunking_of_unknown_lengths_with_gaps(seed, n_rows, block, budget):
     rows[rng.choice(n_rows, 2), 1] = np.nan
     kept = np.flatnonzero(~np.isnan(rows[:, 1]))
     array = da.from_array(rows, chunks=(block, 2))
-    with dask.config.set(
-        {"daskclust.block-rows": block, "daskclust.summary-bytes": budget, "scheduler": "sync"}
-    ):
+    with dask.config.set({"daskclust.block-rows": block, "daskclust.summary-bytes": budget, "scheduler": "sync"}):
         picked = farthest_first(array[array[:, 0] < 99], 3, nan_policy="omit")
         continued = farthest_first(array[array[:, 0] < 99], 2, start=kept[-1:], nan_policy="omit")
     assert picked.indices.tolist() == kept[[0, *greedy(rows[kept], 2)[0]]].tolist()
@@ -216,3 +211,17 @@ def test_missing_values_are_named_or_omitted(laid_out):
     ]
     with pytest.raises(InputError, match="None of the 5 rows"):
         farthest_first(laid_out([np.nan] * 5), 2, nan_policy="omit")
+
+
+def test_the_family_gives_the_same_bits_on_a_cluster(make_store, force_blocks):
+    store = make_store(blobs(6000, 3).astype("f4"), (1000, 3))
+    force_blocks(1000, fan_in=2, summary_bytes=30_000)
+
+    def results():
+        model = daskclust.KCenter(5, n_outliers=2, max_iter=1, random_state=0).fit(store)
+        return [*farthest_first(store, 30), *daskclust.diameter(store, exact=True), model.center_indices_]
+
+    expected = results()
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, n_workers=2, threads_per_worker=1, **local):
+        np.testing.assert_equal(results(), expected)

@@ -74,9 +74,7 @@ class TestAgainstBruteForce:
 
 def test_two_rounds_are_the_textbook_ones(force_blocks):
     rows, metric = cloud(300), Metric.of("euclidean")
-    union = np.concatenate(
-        [first + farthest_first(rows[first : first + 50], 5).indices for first in range(0, 300, 50)]
-    )
+    union = np.concatenate([first + farthest_first(rows[first : first + 50], 5).indices for first in range(0, 300, 50)])
     expected = union[farthest_first(rows[union], 5).indices]
     force_blocks(50, fan_in=2)
     assert two_round(daskclust.open(rows), 5, metric, Run()).ids.tolist() == expected.tolist()
@@ -145,9 +143,7 @@ def test_a_rare_cluster_gets_a_center(effort):
     assert KCenter(2, effort=effort, random_state=0).fit(rows).radius_ < 6
 
 
-@pytest.mark.parametrize(
-    ("z", "dtype", "standardize"), [(40, "f8", False), (40, "f4", True), (3000, "f4", False)]
-)
+@pytest.mark.parametrize(("z", "dtype", "standardize"), [(40, "f8", False), (40, "f4", True), (3000, "f4", False)])
 def test_exactly_the_scattered_rows_are_outliers(z, dtype, standardize, force_blocks):
     rng = np.random.default_rng(0)
     rows = cloud(40_000) / 10 + 30 * rng.integers(4, size=(40_000, 1))
@@ -172,9 +168,7 @@ def test_one_read_beats_exact_farthest_first(make_store, chunk_reads, force_bloc
 def test_repairs_never_raise_the_radius_and_are_counted(force_blocks):
     rows = np.random.default_rng(0).uniform(size=(6000, 2))
     force_blocks(1000, fan_in=2)
-    models = [
-        KCenter(12, coreset_size=24, max_iter=n, random_state=0).fit(da.from_array(rows)) for n in (0, 1, 3)
-    ]
+    models = [KCenter(12, coreset_size=24, max_iter=n, random_state=0).fit(da.from_array(rows)) for n in (0, 1, 3)]
     assert [(model.model_.n_iter, model.n_passes_) for model in models] == [(0, 1), (1, 3), (3, 5)]
     radii = [model.radius_ for model in models]
     assert radii == sorted(radii, reverse=True) and radii[-1] < 0.9 * radii[0]

@@ -132,7 +132,7 @@ def apart(name: str, taken: Collection[str]) -> str:
     return name
 
 
-def write_csv(file: Place, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_csv(file: Place, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """Text is quoted, and text that a spreadsheet would take for a formula gets a leading apostrophe."""
     with file.create() as stream:
         text = io.TextIOWrapper(stream, "utf-8", newline="")

@@ -70,10 +70,12 @@ def _top(
 def demo(placing: Placing, output: Out = "out/demo", overwrite: Overwrite = False) -> None:
     """Write a sample store under data/ and cluster it. Needs no network."""
     with Terminal() as terminal:
+        from daskclust.io.folder import check_output
         from daskclust.workflow import samples
 
-        path = samples.demo_store("data", terminal.tell)
         overwrite = overwrite or samples.is_demo_run(output)
+        check_output(output, overwrite=overwrite)
+        path = samples.demo_store("data", terminal.tell)
     step = {"do": "kmeans", "k": samples.DEMO_CLUSTERS, "seed": 0}
     _launch(step, _source(path, {}), output, {"overwrite": overwrite}, placing)
 

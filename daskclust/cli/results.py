@@ -1,6 +1,10 @@
 """The short tables that a command ends with."""
 
+import csv
+import io
 from collections.abc import Iterable, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,8 +13,9 @@ from rich import box
 from rich.table import Column, Table
 
 from daskclust.cli.terminal import Terminal, plain
-from daskclust.estimators.storage import SavedRun, read_run
+from daskclust.estimators.storage import read_run
 from daskclust.io.layout import REPORT
+from daskclust.io.places import Place
 from daskclust.report.text import counted, duration, number, printable
 from daskclust.workflow.outlook import Outlook
 from daskclust.workflow.runner import Outcome, Runner
@@ -32,7 +37,7 @@ def show_outcomes(terminal: Terminal, runner: Runner, outcomes: Sequence[Outcome
         _show_pairs(terminal, _figures(summary))
         if place and step.do not in ("ingest", "diameter"):
             show = {"sweep": _show_sweep, "select": _show_picks}.get(step.do, _show_clusters)
-            show(terminal, read_run(place.url, place.options))
+            show(terminal, place, summary)
     if runner.place and runner.writes_run_folder:
         terminal.say(f"\nResults: {runner.place}")
         terminal.say(f"Report:  {runner.place.child(REPORT)}")
@@ -81,37 +86,35 @@ def _dimensions(dims: Sequence[str], shape: Sequence[int]) -> str:
 def _figures(summary: dict[str, Any]) -> Pairs:
     """The lines that this summary has something to say for."""
     found = {key: value for key, value in summary.items() if value is not None}
-    pairs: Pairs = []
-    if "n_rows" in found:
-        left = [
-            f"{found[key]:,} {word}"
-            for key, word in (("n_omitted", "omitted"), ("n_outliers", "outliers"))
-            if found.get(key)
-        ]
-        pairs.append(("Rows", f"{found['n_rows']:,}" + (f" ({', '.join(left)})" if left else "")))
-    for title, key in (
-        ("Columns", "n_features"),
-        ("Suggested k" if "table" in found else "Clusters", "n_clusters"),
-        ("Picked", "n_selected"),
-    ):
-        if key in found:
-            pairs.append((title, f"{found[key]:,}"))
-    if "cost" in found:
-        kind = _COSTS.get(found["objective"])
-        pairs.append(
-            ("Cost", f"{number(found['cost'])} ({kind})") if kind else ("Radius", number(found["cost"]))
-        )
+    rows = f"{found['n_rows']:,}"
+    rows += f", {found['n_omitted']:,} omitted" if found.get("n_omitted") else ""
+    rows += f", {counted(found['n_outliers'], 'outlier')}" if found.get("n_outliers") else ""
+    counts = {
+        "n_features": "Columns",
+        "n_clusters": "Suggested k" if "table" in found else "Clusters",
+        "n_selected": "Picked",
+    }
+    pairs = [("Rows", rows), *((title, f"{found[key]:,}") for key, title in counts.items() if key in found)]
+    if found.get("objective") in _COSTS:
+        pairs.append(("Cost", f"{number(found['cost'])} ({_COSTS[found['objective']]})"))
+    elif (radius := found.get("cost", found.get("radius"))) is not None:
+        pairs.append(("Radius", number(radius)))
     if "lower_bound" in found:
-        pairs.append(("Best possible", f"at least {number(found['lower_bound'])}"))
-    if "radius" in found:
-        pairs.append(("Radius", number(found["radius"])))
+        pairs.append(("Best possible", f"at least {_bound(found['lower_bound'], ROUND_FLOOR)}"))
     if "lower" in found:
-        lower, upper = number(found["lower"]), number(found["upper"])
-        pairs.append(("Diameter", lower if lower == upper else f"between {lower} and {upper}"))
-        pairs.append(("Farthest found", "rows {} and {}".format(*found["indices"])))
-    if found.get("command") in ("kmeans", "kmedian", "kcenter", "sweep"):
+        lower, upper = found["lower"], found["upper"]
+        interval = f"between {_bound(lower, ROUND_FLOOR)} and {_bound(upper, ROUND_CEILING)}"
+        pairs.append(("Diameter", number(lower) if number(lower) == number(upper) else interval))
+        ids = [", {} {} and {}".format(name, *ends) for name, ends in found.get("ids", {}).items()]
+        pairs.append(("Farthest found", "rows {} and {}".format(*found["indices"]) + "".join(ids[:1])))
+    if "objective" in found and found["command"] != "predict":
         pairs.append(("Seed", str(found["seed"])))
     return [*pairs, ("Passes", f"{found['passes']} in {duration(sum(found['seconds'].values()))}")]
+
+
+def _bound(value: float, rounding: str) -> str:
+    """Rounded outward, so that what is shown is proven too."""
+    return number(float(Context(6, rounding).create_decimal(value)))
 
 
 def _show_pairs(terminal: Terminal, pairs: Pairs) -> None:
@@ -121,10 +124,14 @@ def _show_pairs(terminal: Terminal, pairs: Pairs) -> None:
 
 
 def _show_table(
-    terminal: Terminal, heads: Sequence[str], lines: Iterable[Sequence[str]], rest: str = ""
+    terminal: Terminal,
+    heads: Sequence[str],
+    lines: Iterable[Sequence[str]],
+    rest: str,
+    widest: int | None = None,
 ) -> None:
     table = Table(
-        *(Column(plain(head), justify="right", overflow="fold") for head in heads),
+        *(Column(plain(head), justify="right", overflow="fold", max_width=widest) for head in heads),
         box=box.SIMPLE_HEAD,
         show_edge=False,
     )
@@ -135,60 +142,52 @@ def _show_table(
         terminal.say(f"  {rest}")
 
 
-def _show_clusters(terminal: Terminal, saved: SavedRun) -> None:
+def _show_clusters(terminal: Terminal, place: Place, summary: dict[str, Any]) -> None:
     """The largest clusters, with as many columns of their centers as the terminal has room for."""
-    (k,) = saved.models
-    model, sizes = saved.models[k], saved.tallies[k].sizes
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LINES])
-    width = min(model.features.size, max(1, terminal.out.width // (_CELL + 3) - 2))
+    saved, k = read_run(place.url, place.options), summary["n_clusters"]
+    centers, features, sizes = saved.models[k].centers, saved.models[k].features, saved.tallies[k].sizes
+    shown, shares = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LINES]), sizes / max(1, sizes.sum())
+    width = min(features.size, max(1, terminal.out.width // (_CELL + 3) - 2))
     names = [
-        printable(name, _CELL) for name in (model.features.names or [f"x{i}" for i in range(width)])[:width]
+        printable(features.names[i], 3 * _CELL) if features.names else f"feature_{i}" for i in range(width)
     ]
     lines = (
-        [
-            str(c),
-            f"{sizes[c]:,}",
-            f"{sizes[c] / max(1, sizes.sum()):.1%}",
-            *(number(v, 4) for v in model.centers[c, :width]),
-        ]
+        [str(c), f"{sizes[c]:,}", f"{shares[c]:.1%}", *(number(v, 4) for v in centers[c, :width])]
         for c in shown
     )
-    rest = [
-        counted(n, noun)
-        for n, noun in ((k - len(shown), "smaller cluster"), (model.features.size - width, "more column"))
-        if n
-    ]
+    hidden = {"smaller cluster": k - len(shown), "more column": features.size - width}
+    rest = " and ".join(counted(n, noun) for noun, n in hidden.items() if n)
     _show_table(
-        terminal,
-        ["cluster", "rows", "share", *names],
-        lines,
-        f"centers.csv has {' and '.join(rest)}." if rest else "",
+        terminal, ["cluster", "rows", "share", *names], lines, rest and f"centers.csv has {rest}.", _CELL + 1
     )
 
 
-def _show_sweep(terminal: Terminal, saved: SavedRun) -> None:
+def _show_sweep(terminal: Terminal, place: Place, summary: dict[str, Any]) -> None:
     """The values of k around the suggested one."""
-    table, best = saved.summary["table"], saved.summary["suggested_k"]
+    table, best = summary["table"], summary["suggested_k"]
     at = [line["k"] for line in table].index(best)
     first = max(0, min(at - _MOST_LINES // 2, len(table) - _MOST_LINES))
+    # One notation for the whole column keeps the costs comparable at a glance.
+    cost = "{:.4e}".format if table[first]["cost"] >= 1e9 else number
     lines = (
         [
-            f"{'→ ' if line['k'] == best else ''}{line['k']:,}",
-            number(line["cost"]),
-            "" if line["silhouette"] is None else f"{line['silhouette']:.3f}",
+            f"{'* ' if line['k'] == best else ''}{line['k']:,}",
+            cost(line["cost"]),
+            f"{line['silhouette']:.3f}",
             f"{line['smallest']:,}",
         ]
         for line in table[first : first + _MOST_LINES]
     )
-    heads = ["k", "cost", "silhouette", "smallest cluster"]
-    _show_table(
-        terminal, heads, lines, f"The report has all {len(table):,}." if len(table) > _MOST_LINES else ""
+    rest = f"sweep.csv has all {len(table):,}." if len(table) > _MOST_LINES else ""
+    _show_table(terminal, ["k", "cost", "silhouette", "smallest cluster"], lines, rest)
+
+
+def _show_picks(terminal: Terminal, place: Place, summary: dict[str, Any]) -> None:
+    """The start of selected.csv, whose last column is the radius."""
+    text = place.child("selected.csv").read().decode("utf-8-sig")
+    heads, *picks = islice(csv.reader(io.StringIO(text)), _MOST_LINES + 1)
+    lines = (
+        [*(printable(cell, 3 * _CELL) for cell in cells), number(float(radius))] for *cells, radius in picks
     )
-
-
-def _show_picks(terminal: Terminal, saved: SavedRun) -> None:
-    assert saved.group is not None
-    rows, radii = (np.asarray(saved.group[name]) for name in ("indices", "radii"))
-    lines = ([str(rank), str(rows[rank]), number(radii[rank])] for rank in range(min(len(rows), _MOST_LINES)))
-    rest = f"selected.csv has all {len(rows):,}." if len(rows) > _MOST_LINES else ""
-    _show_table(terminal, ["rank", "row", "radius"], lines, rest)
+    rest = f"selected.csv has all {summary['n_selected']:,}." if summary["n_selected"] > _MOST_LINES else ""
+    _show_table(terminal, heads, lines, rest)

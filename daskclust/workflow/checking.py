@@ -132,7 +132,7 @@ def _faults(workflow: Workflow) -> Iterator[Fault]:
             if earlier.get(name) not in kinds:
                 fit = ", ".join(repr(other) for other, kind in earlier.items() if kind in kinds)
                 mend = f"use {fit}" if fit else "add one above"
-                yield (*at, key), f"{name!r} is not an earlier {' or '.join(kinds)} step; {mend}."
+                yield (*at, key), f"{name!r} is not an earlier {'/'.join(kinds)} step; {mend}."
         for key in sorted(_unused(step) & (step.input.model_fields_set if step.input else set())):
             yield (*at, "input", key), f"{step.do} has no use for it; leave it out."
         if isinstance(step, Solves):

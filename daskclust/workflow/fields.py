@@ -104,7 +104,7 @@ def _ks(value: Any) -> Any:
 
 
 def _step_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w -]{0,59}(?<! )", name):
+    if not (re.fullmatch(r'[^./\\:*?"<>|#\[\]]{1,60}', name) and name.isprintable() and name == name.strip()):
         raise ValueError(f"{name!r} cannot name a folder; use up to 60 letters, digits, spaces, - and _.")
     if name.lower() == UNFINISHED:
         raise ValueError(f"{name!r} cannot name a folder, since runs keep their work in one of that name.")

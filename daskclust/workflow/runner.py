@@ -1,5 +1,6 @@
 """Run a workflow: check all of it, find it a place to run, and take its steps in order."""
 
+import signal
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -92,7 +93,12 @@ class Runner:
             stack.enter_context(on_compile(partial(self._tell, _COMPILING)))
             for step in self.workflow.steps:
                 sink(StepPlanned(step.title))
-            return self._all(sink) if self._file else [self._alone(sink)]
+            try:
+                return self._all(sink) if self._file else [self._alone(sink)]
+            except KeyboardInterrupt:
+                if self._client and self._client.cluster:
+                    self._tell("Stopping the local workers.")
+                raise
 
     def _check(self, step: schema.Step) -> None:
         """Open all that the step reads, except what earlier steps have yet to write."""
@@ -112,11 +118,13 @@ class Runner:
         else:
             self._features[step.title] = points.features
             self._protect += points.paths
-            self._inputs.append((points.paths, source.storage_options or self.workflow.storage_options))
+            self._inputs.append((points.paths, source.storage_options))
 
     def _connect(self, stack: ExitStack) -> Sink:
         """Start or join the cluster, and return the sink of its dashboard page."""
         self._client = client = stack.enter_context(cluster(**self.workflow.cluster.arguments()))
+        if client.cluster:
+            client.run(_ignore_ctrl_c)
         for paths, options in self._inputs:
             preflight(client, paths, None, options)
         if self.place:
@@ -221,10 +229,14 @@ class Runner:
             yield
         except DaskclustError as error:
             if self._file:
-                error.add_note(
-                    f"This is in step {self.workflow.steps.index(step) + 1} ({step.title}) of {self._file}."
-                )
+                number = [each.title for each in self.workflow.steps].index(step.title) + 1
+                error.add_note(f"This is in step {number} ({step.title}) of {self._file}.")
             raise
+
+
+def _ignore_ctrl_c() -> None:
+    """A terminal sends Ctrl-C to local workers too. They would print tracebacks, and be started again."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager

@@ -111,7 +111,11 @@ class Solves(Measures):
     def settings(self, k: int, seed: int, **more: Any) -> Settings:
         values = self.model_dump(include=set(Settings.__dataclass_fields__))
         values |= {"metric": fields.metric_spec(self.metric), "n_clusters": k, "seed": seed}
-        return Settings(**{"objective": self.do, "n_outliers": getattr(self, "outliers", 0)} | values | more)
+        values |= {
+            "objective": getattr(self, "objective", self.do),
+            "n_outliers": getattr(self, "outliers", 0),
+        }
+        return Settings(**values | more)
 
 
 class Centers(Solves):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from daskclust.algorithms.diameter import diameter
+from daskclust.algorithms.diameter import Diameter, diameter
 from daskclust.algorithms.farthest import farthest_first
 from daskclust.algorithms.fit import fit
 from daskclust.algorithms.scaling import prepare
@@ -50,7 +50,9 @@ def open_source(
     """The input of ``step``, which lies at ``path``. ``like`` is a model's features, to match by name."""
     source = workflow.source(step)
     options: dict[str, Any] = source.model_dump(include={"nodata", "ids", "weights", "decimal"})
-    options["storage_options"] = source.storage_options or options_for(path, workflow.storage_options)
+    options["storage_options"] = (
+        source.storage_options if source.path else options_for(path, workflow.storage_options)
+    )
     if like:
         return sources.open_like(path, like, **options)
     return sources.open(
@@ -110,7 +112,8 @@ class Ingesting(Job[schema.Ingest]):
 class Fitting(Job[schema.Fit | schema.Cover]):
     def _open(self) -> Points:
         points, step = self._input(), self.step
-        self._k = storage.read_run(*self._locate(step.k)).default_k if isinstance(step.k, Earlier) else step.k
+        earlier = isinstance(step.k, Earlier) and storage.read_run(*self._locate(step.k))
+        self._k: int = earlier.summary["suggested_k"] if earlier else step.k
         self._init: Any = getattr(step, "init", Settings.init)
         if isinstance(step, schema.Fit) and step.init_from is not None:
             self._init = starts.centers(*self._locate(step.init_from), points.features, self._k).tolist()
@@ -201,12 +204,17 @@ class Spanning(Measuring[schema.Diameter]):
     def tell(self, run: Run, client: "Client | None") -> Facts:
         """The same facts as `write` gives, with no folder."""
         span = self.measure(run, client)
-        return span._asdict() | {
+        facts = span._asdict() | {
             "n_rows": self.points.n_rows,
             "n_omitted": run.census and run.census.n_omitted,
         }
+        return (
+            facts | {"ids": sources.ids_of_rows(self.points, span.indices, run).to_pydict()}
+            if self.points.carried
+            else facts
+        )
 
-    def measure(self, run: Run, client: "Client | None") -> Any:
+    def measure(self, run: Run, client: "Client | None") -> Diameter:
         span = partial(diameter, metric=self._metric, exact=self.step.exact)
         warm(client, self.points, span)
         return span(self._prepared(run), run, coreset_size=self.step.coreset_size)

@@ -14,7 +14,7 @@ from daskclust.io.readers.extras import require
 
 _SECRET_OPTION = re.compile("key|secret|token|pass|credential|auth|sas|connection", re.IGNORECASE)
 _REMOTE_BLOCK = 1 << 20
-_VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
+_VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "last_modified", "created")
 
 
 def redact(text: str) -> str:
@@ -52,6 +52,11 @@ class Location:
         return "file" in self.fs.protocol
 
     @property
+    def listable(self) -> bool:
+        """A web server need not say what a folder holds."""
+        return "http" not in self.fs.protocol
+
+    @property
     def name(self) -> str:
         return str(self).rpartition("/")[2]
 
@@ -72,7 +77,9 @@ class Location:
 
     def read(self, start: int, stop: int) -> bytes:
         with self.reading():
-            return self.fs.cat_file(self.path, start=start, end=stop)
+            data = self.fs.cat_file(self.path, start=start, end=stop)
+        # A web server may ignore the range, and send the whole file.
+        return data[start:stop] if len(data) > stop - start else data
 
     def kind(self) -> str | None:
         """``"file"``, ``"directory"``, or None where there is nothing."""
@@ -97,10 +104,12 @@ class Location:
         with self.reading():
             if not self.local:
                 self.fs.invalidate_cache()
-                found = self.fs.find(self.path, detail=True) or {self.path: self.fs.info(self.path)}
+                own = self.fs.info(self.path)
+                is_folder = own["type"] == "directory"
+                found = self.fs.find(self.path, detail=True) if is_folder else {self.path: own}
                 return {
                     path.removeprefix(self.path).lstrip("/"): (
-                        info["size"],
+                        info.get("size"),
                         *(info.get(f) for f in _VERSION_FIELDS),
                     )
                     for path, info in found.items()

@@ -18,7 +18,7 @@ from daskclust.io.readers import scratch
 from daskclust.io.readers.columns import Columns, choose
 from daskclust.io.readers.grids import check_size
 from daskclust.io.readers.location import Location, fingerprint
-from daskclust.io.readers.options import Options
+from daskclust.io.readers.options import Options, counted
 from daskclust.io.readers.regions import Variable, plan, snapped
 from daskclust.io.readers.tables import (
     Converter,
@@ -167,7 +167,7 @@ def open_parquet(name: str, files: Sequence[Location], options: Options) -> Poin
         note = "A row group is too large to hold, so one extra pass copies it to a scratch folder."
         stage = partial(_stage, reader, list(large.items()), points.rows)
         points = replace(points, stage=stage, notes=(*points.notes, note))
-    points.learned["storage"] = f"Parquet, {len(files):,} file(s), {len(edges) - 1:,} row group(s)"
+    points.learned["storage"] = f"Parquet, {counted(len(files), 'file')}, {counted(len(edges) - 1, 'row group')}"
     digest = partial(fingerprint, files, converter.columns, options.nodata)
     return replace(points, paths=tuple(map(str, files)), fingerprint=digest)
 

@@ -101,7 +101,13 @@ def array_grid(array: Any, name: str | None = None) -> Grid:
     files = [location] if location else []
     if isinstance(array.store, ZipStore):
         files = [Location.of(array.store.path)]
-    return Grid([variable], name, files=files, absent={variable.name: partial(_absent, array, location)})
+    return Grid(
+        [variable],
+        name,
+        files=files,
+        complete=not location or location.listable,
+        absent={variable.name: partial(_absent, array, location)},
+    )
 
 
 def provenance(arrays: Sequence[Any]) -> dict[str, Any]:
@@ -185,7 +191,7 @@ def _dataset(group: Any, arrays: dict[str, Any], name: str) -> Grid:
         variables=[replace(own[v.name].variables[0], attrs=v.attrs) for v in ordered],
         name=name,
         files=[location] if location else [],
-        complete=True,
+        complete=not location or location.listable,
         absent={key: each.absent[key] for key, each in own.items()},
     )
 
@@ -248,6 +254,10 @@ def _absent(array: Any, location: Location | None) -> int:
     """Zarr's own count is wrong for shards, and takes time quadratic in the number of chunks."""
     chunks, shards = grids(array)
     grid = [len(edges) - 1 for edges in shards or chunks]
+    if location and not location.listable:
+        files = (location / array.metadata.encode_chunk_key(place) for place in np.ndindex(*grid))
+        with ThreadPoolExecutor(16) as pool:
+            return list(pool.map(Location.kind, files)).count(None)
     prefix = f"{array.path}/" if array.path else ""
     keys = location.listing() if location else [k[len(prefix) :] for k in _keys(array.store.list_prefix(prefix))]
     places = (re.findall(r"\d+", key) for key in keys if _CHUNK_KEY.fullmatch(key))

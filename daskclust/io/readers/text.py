@@ -32,7 +32,7 @@ from daskclust.io.readers.dialect import (
 from daskclust.io.readers.extras import require
 from daskclust.io.readers.grids import check_size
 from daskclust.io.readers.location import Location, fingerprint
-from daskclust.io.readers.options import Options, listed
+from daskclust.io.readers.options import Options, counted, listed
 from daskclust.io.readers.scratch import Scratch
 from daskclust.io.readers.tables import Converter, Loaded, load_tasks, table_points
 from daskclust.points import Points, Tiling, block_rows
@@ -289,7 +289,7 @@ def open_csv(name: str, locations: Sequence[Location], options: Options) -> Poin
         paths=tuple(map(str, locations)),
         fingerprint=partial(fingerprint, locations, columns, options.nodata, options.decimal),
         notes=(*dialect.notes, *columns.notes, *notes),
-        learned={"storage": f"CSV, {len(files):,} file(s), delimiter {dialect.delimiter!r}"},
+        learned={"storage": f"CSV, {counted(len(files), 'file')}, delimiter {dialect.delimiter!r}"},
     )
 
 

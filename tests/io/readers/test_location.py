@@ -1,7 +1,10 @@
-"""Object storage, against an S3 server on loopback."""
+"""Object storage, against an S3 server and a web server on loopback."""
 
 import pickle
+import threading
 import traceback
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import h5py
 import numpy as np
@@ -134,3 +137,24 @@ def test_a_library_error_that_quotes_a_secret_is_scrubbed(options):
 )
 def test_urls_are_shown_without_credentials(text, shown):
     assert redact(text) == shown
+
+
+def test_a_web_server_that_ignores_ranges_and_lists_nothing(X, tmp_path, read, make_store, force_blocks):
+    class Handler(SimpleHTTPRequestHandler):
+        def list_directory(self, path):
+            self.send_error(404)
+
+    pd.DataFrame(X, columns=list("abcd")).to_csv(tmp_path / "a.csv", index=False)
+    make_store(X, (100, 4))
+    force_blocks(100)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            for name in "a.csv", "data.zarr":
+                points = open(f"http://127.0.0.1:{server.server_port}/{name}")
+                assert_array_equal(read(points).rows, X)
+                assert points.fingerprint() if name == "a.csv" else points.fingerprint is None
+            (tmp_path / "data.zarr/c/1/0").unlink()
+            assert absent_chunks(points) == 1
+        finally:
+            server.shutdown()

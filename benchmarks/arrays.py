@@ -83,12 +83,13 @@ def _fpsample(method: str, rows: np.ndarray, n: int, _: int, **options: int) -> 
 
 
 def farthest(bench: Bench) -> None:
-    """Exact farthest-first beside each exact method of fpsample."""
+    """Exact farthest-first beside each exact method of fpsample.
+
+    Its bucket methods take at most 8 columns, and start from another row, so their radii differ.
+    """
     buckets = {
         "fpsample kdtree": partial(_fpsample, "bucket_fps_kdtree_sampling"),
-        **{
-            f"fpsample kdline h={h}": partial(_fpsample, "bucket_fps_kdline_sampling", h=h) for h in (5, 7, 9)
-        },
+        **{f"fpsample kdline h={h}": partial(_fpsample, "bucket_fps_kdline_sampling", h=h) for h in (5, 7, 9)},
     }
     sizes = {3: 250_000, 8: 50_000, 32: 20_000, 128: 10_000}
     inputs = {width: datasets.blobs(bench.scaled(n, 5000), width) for width, n in sizes.items()}
@@ -108,9 +109,7 @@ def farthest_verdicts(races: Races) -> Iterator[Verdict]:
     for workload, race in races.items():
         if peers := [entry for entry in race.values() if not entry.ours and (entry.n_seeds or entry.capped)]:
             peer = min(peers, key=lambda entry: entry.figures["seconds"])
-            verdict = ratio(
-                workload, "Seconds, farthest_first ÷ fpsample's fastest", race[OURS], peer, "seconds", 0.5
-            )
+            verdict = ratio(workload, "Seconds, farthest_first ÷ fpsample's fastest", race[OURS], peer, "seconds", 0.5)
             yield verdict._replace(note=verdict.note or peer.name)
 
 
@@ -169,6 +168,4 @@ def small(bench: Bench) -> None:
 
 def small_verdicts(races: Races) -> Iterator[Verdict]:
     for workload, race in races.items():
-        yield ratio(
-            workload, "Seconds, KMeans ÷ scikit-learn", race[OURS], race["scikit-learn"], "seconds", 1
-        )
+        yield ratio(workload, "Seconds, KMeans ÷ scikit-learn", race[OURS], race["scikit-learn"], "seconds", 1)

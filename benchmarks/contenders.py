@@ -60,7 +60,8 @@ def _superkmeans(store: Path, k: int, seed: int) -> Laps:
     from superkmeans import SuperKMeans
 
     rows = load(store, np.float32)
-    model = SuperKMeans(k, rows.shape[1], seed=seed)
+    # By default it picks its two-level method from the rows alone, then advises against it at small k.
+    model = SuperKMeans(k, rows.shape[1], hierarchical=False if k <= 128 else None, seed=seed)
     centers = model.train(rows)
     yield centers
     model.assign(rows, centers)

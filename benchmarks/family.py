@@ -93,9 +93,7 @@ def verdicts(races: Races) -> Iterator[Verdict]:
             continue
         yield Verdict(workload, "Passes of KCenter", race[KCENTER].get("passes"), 1)
         target = "Radius, KCenter ÷ exact farthest-first"
-        yield ratio(
-            workload, target, race[KCENTER], race[FPS if race[FPS].n_seeds else FARTHEST], "radius", 1
-        )
+        yield ratio(workload, target, race[KCENTER], race[FPS if race[FPS].n_seeds else FARTHEST], "radius", 1)
         for name in (KMEDIAN, DIAMETER):
             yield ratio(workload, f"Seconds, {name} ÷ KMeans", race[name], race[KMEANS], "seconds", 2)
         target = "Gap from a tie where farthest_first first parts from fps_sampling"
@@ -103,9 +101,7 @@ def verdicts(races: Races) -> Iterator[Verdict]:
         if workload == "pixels":
             sweep, fit = race[SWEEP].get("seconds"), race[KMEANS].get("to_labels")
             yield Verdict(workload, "Passes of a sweep over k = 2 to 64", race[SWEEP].get("passes"), 2)
-            yield Verdict(
-                workload, "Seconds, that sweep ÷ a fit and labelling", sweep and fit and sweep / fit, 5
-            )
+            yield Verdict(workload, "Seconds, that sweep ÷ a fit and labelling", sweep and fit and sweep / fit, 5)
         else:
             target = "Seconds, farthest_first ÷ fps_sampling"
             yield ratio(workload, target, race[FARTHEST], race[FPS], "seconds", 1 / 8)

@@ -70,22 +70,23 @@ def _race(
     bench.append("input", workload=workload, text=f"{n_rows:,} × {n_columns:,}, k = {k:,}")
     if bench.wants(workload, READ):
         _time_read(bench, workload, store)
+    hopeless = {name for name, least in slow_at.items() if work > 10 * least}
     applies = {
         # It sorts a float64 table of rows by centers in every round.
         "bkmeans": n_rows * k <= 20_000_000,
         # It refuses narrower rows.
         "faiss SuperKmeans": n_columns >= 32,
-        PARALLEL: workload in _NARROW,
+        # It is here for one comparison, which a short cap on the other side cannot decide.
+        PARALLEL: workload in _NARROW and "dask-ml matched" not in hopeless,
     }
     for name in (name for name in names if applies.get(name, True)):
         label_seed = bench.seeds[0] if labels else None
         case = Case(workload, partial(_attempt, CONTENDERS[name], store, k, label_seed), scorer.kmeans)
-        hopeless = work > 10 * slow_at.get(name, work)
         longest = bench.contest(
             name,
             [case],
             warm=partial(warm_up, name, sample),
-            cap=cap / 5 if hopeless else cap,
+            cap=cap / 8 if name in hopeless else cap,
             patience=cap if name in EFFORTS else cap / 4,
             n_seeds=n_seeds,
         )
@@ -118,7 +119,7 @@ def _at_equal_cost(workload: str, race: Race, peer: Entry, share: float) -> Verd
     target = f"Time to reach the cost of {peer.name} ÷ its time"
     efforts = [race[name] for name in EFFORTS if race[name].n_seeds]
     if not efforts or not peer.n_seeds:
-        note = "it hit the cap, so its cost is unknown" if peer.capped else ""
+        note = "it hit the cap, so its cost is unknown" if peer.capped else "a contender has no result"
         return Verdict(workload, target, None, share, note)
     limit = max(share, 1.25 * (race[READ].get("seconds") or 0) / peer.get("seconds"))
     enough = [effort for effort in efforts if effort.get("cost") <= peer.get("cost")]

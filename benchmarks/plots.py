@@ -22,9 +22,7 @@ def plot_race(race: Race, title: str, path: Path) -> None:
     figure = Figure(figsize=(8.4, 4), layout="constrained")
     axes = figure.subplots()
     if efforts := [name for name in EFFORTS if name in places]:
-        axes.plot(
-            *zip(*map(places.get, efforts), strict=True), "o-", color=_OURS, label="daskclust", zorder=3
-        )
+        axes.plot(*zip(*map(places.get, efforts), strict=True), "o-", color=_OURS, label="daskclust", zorder=3)
     for name in efforts:
         axes.annotate(name.split()[1], places[name], (5, 4), textcoords="offset points", color=_OURS)
     for i, name in enumerate(name for name in CONTENDERS if name not in EFFORTS):
@@ -35,9 +33,7 @@ def plot_race(race: Race, title: str, path: Path) -> None:
             axes.plot([], [], " ", label=f"{name}: over {race[name].figures['seconds']:g} s")
     if race[READ].n_seeds:
         axes.axvline(race[READ].get("seconds"), color="gray", linestyle=":", label=READ)
-    axes.set(
-        xscale="log", xlabel="Seconds from the store to centers", ylabel="Cost above the lowest", title=title
-    )
+    axes.set(xscale="log", xlabel="Seconds from the store to centers", ylabel="Cost above the lowest", title=title)
     axes.set_yscale("symlog", linthresh=1)
     axes.set_yticks([0, 0.5, 1, 2, 5, 10, 20, 50, 100, 1000])
     axes.set_ylim(-0.25, max(1.2, 1.4 * max(excess for _, excess in places.values())))

@@ -29,9 +29,7 @@ def breathing(bench: Bench) -> None:
         "bkmeans": partial(fit, "bkmeans.BKMeans"),
     }
     for contender, call in calls.items():
-        cases = [
-            Case(name, partial(call, rows, k), Scorer(rows).kmeans) for name, (rows, k) in inputs.items()
-        ]
+        cases = [Case(name, partial(call, rows, k), Scorer(rows).kmeans) for name, (rows, k) in inputs.items()]
         bench.contest(contender, cases, patience=bench.patience / 2)
 
 
@@ -43,9 +41,9 @@ def breathing_verdicts(races: Races) -> Iterator[Verdict]:
 
 
 def _through_a_tree(instance: published.Instance, seed: int) -> tuple[float, int]:
-    """Four blocks merged in pairs, with summaries small enough that more than one level must reduce."""
+    """Four blocks merged in pairs, into summaries of a third of the rows, so that both levels must reduce."""
     with published.in_blocks(len(instance.rows), 4, 2):
-        return instance.solve(seed, coreset_size=max(instance.k, len(instance.rows) // 5))
+        return instance.solve(seed, coreset_size=max(instance.k, len(instance.rows) // 3))
 
 
 def _tsplib_ratios(instances: list[published.Instance], deep: bool, seed: int) -> dict[str, float]:
@@ -94,6 +92,4 @@ def spam_verdicts(races: Races) -> Iterator[Verdict]:
         for stage in ("seed", "final"):
             parallel, plain = (race[f"daskclust k-means{n}"].get(f"{stage}_ratio") for n in ("‖", "++"))
             yield Verdict(workload, f"k-means‖ {stage} cost ÷ the paper's", parallel, 1.05)
-            yield Verdict(
-                workload, f"k-means++ {stage} cost, off the paper's by", plain and abs(plain - 1), 0.15
-            )
+            yield Verdict(workload, f"k-means++ {stage} cost, off the paper's by", plain and abs(plain - 1), 0.15)

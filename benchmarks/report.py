@@ -15,10 +15,10 @@ Lines = list[dict[str, Any]]
 _HEADINGS = {"seconds": "Seconds", "to_labels": "Seconds to labels", "peak_bytes": "Peak MB"}
 _PREFACE = """\
 Each contender runs in a process of its own, after a warm-up that leaves out imports and compiling. Times
-from a store include reading it from the page cache. Figures are medians over the seeds that finished, and
-a slow peer runs fewer seeds. Costs are recomputed from the centers on all rows, in float64. "Over" marks a
-contender that was stopped at its cap, which bounds its time and leaves its cost unknown. A target is met
-when the measured figure is at most the limit."""
+from a store include reading it from the page cache. Figures are medians over the seeds that finished; a
+slow peer runs fewer seeds, and k-means is timed to labels on the first seed only. Costs are recomputed from
+the centers on all rows, in float64. "Over" marks a contender that was stopped at its cap, which bounds its
+time and leaves its cost unknown. A target is met when the measured figure is at most the limit."""
 
 
 def write_report(results: Path, page: Path, scale: float) -> Counter[str]:
@@ -92,9 +92,7 @@ def _verdict_table(verdicts: list[Verdict], with_workload: bool = True) -> str:
 def _figure_table(races: Races, inputs: dict[str, str] | None) -> str:
     """A row for each contender on each workload; the workload is named unless ``inputs`` is None."""
     entries = [entry for race in races.values() for entry in race.values()]
-    found = [
-        name for entry in entries for name, value in entry.figures.items() if not isinstance(value, list)
-    ]
+    found = [name for entry in entries for name, value in entry.figures.items() if not isinstance(value, list)]
     figures = list(dict.fromkeys([*(name for name in _HEADINGS if name in found), *found]))
     headings = [_HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in figures]
     rows = []

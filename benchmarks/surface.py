@@ -53,9 +53,7 @@ class Stage:
     def workflow(self) -> None:
         out = Path(self.fresh())
         file = out.with_name("workflow.toml")
-        file.write_text(
-            f'input = {json.dumps(self.path)}\noutput = "out"\n[[steps]]\ndo = "kmeans"\nk = {K}\n'
-        )
+        file.write_text(f'input = {json.dumps(self.path)}\noutput = "out"\n[[steps]]\ndo = "kmeans"\nk = {K}\n')
         self.command("run", str(file), *([] if self.placing else ["--no-cluster"]))
 
 

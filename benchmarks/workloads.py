@@ -65,9 +65,7 @@ SHAPES = {
 
 OTHERS = {
     "k-16384": Workload(datasets.embeddings, 25_000, 16_384),
-    "separated": Workload(
-        partial(datasets.blobs, n_columns=32, n_blobs=64, spread=50), 125_000, 64, 1_000_000
-    ),
+    "separated": Workload(partial(datasets.blobs, n_columns=32, n_blobs=64, spread=50), 125_000, 64, 1_000_000),
     "everyday": Workload(_blobs(16), 50_000, 16, 300_000),
 }
 

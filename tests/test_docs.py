@@ -17,9 +17,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 # Commands that install, build or benchmark need a checkout or a network.
-NOT_RUN = re.compile(
-    r"\s*(\w+=\S+ )*(make|git|uv|pip|\.ci/run|cd daskclust|python3? -m (pip|venv|benchmarks))\b"
-)
+NOT_RUN = re.compile(r"\s*(\w+=\S+ )*(make|git|uv|pip|\.ci/run|cd daskclust|python3? -m (pip|venv|benchmarks))\b")
 LINK = re.compile(r"\]\((?!\w+:|#)([^)#\s]+)")
 MODULES = [module.name for module in pkgutil.walk_packages(daskclust.__path__, "daskclust.")]
 

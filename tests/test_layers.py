@@ -12,8 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 MODULES = {
-    ".".join(path.relative_to(ROOT).with_suffix("").parts): path
-    for path in sorted((ROOT / "daskclust").rglob("*.py"))
+    ".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in sorted((ROOT / "daskclust").rglob("*.py"))
 }
 
 # From the top down. Layers that share a line may not import each other, except as SIDEWAYS allows.

@@ -106,9 +106,7 @@ def test_large_k_holds_no_table_of_rows_by_centers():
         tracemalloc.stop()
     assert peak < 500e6
     assert len(np.unique(labels)) == 4000
-    assert -score == pytest.approx(
-        np.square(rows - model.cluster_centers_[labels].astype(float)).sum(), rel=1e-5
-    )
+    assert -score == pytest.approx(np.square(rows - model.cluster_centers_[labels].astype(float)).sum(), rel=1e-5)
 
 
 def test_float32_far_from_the_origin_keeps_its_digits(Estimator, lay):
@@ -143,11 +141,7 @@ def test_a_model_labels_any_type_and_order_alike(Estimator, lay, Q):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_row_of_no_weight_is_never_a_seed(Estimator, lay, seed):
     X = lay([0, 10, 1e6], 1)
-    inits = (
-        [{}]
-        if Estimator is KCenter
-        else [{"init": i} for i in ("coreset", "k-means++", "k-means||", "random")]
-    )
+    inits = [{}] if Estimator is KCenter else [{"init": i} for i in ("coreset", "k-means++", "k-means||", "random")]
     for init in inits:
         model = Estimator(2, random_state=seed, **init).fit(X, sample_weight=[1, 1, 0])
         assert_array_equal(ordered(model), [[0], [10]])
@@ -192,9 +186,7 @@ def test_labels_and_cost_belong_to_the_centers_returned(lay, estimator, power):
 
 def test_tiny_chunks_are_read_a_shard_at_a_time(tmp_path):
     # With no shard stored, the plan is the same and there are no 100,000 chunks to write.
-    zarr.create_array(
-        tmp_path / "a.zarr", shape=(1_000_000, 8), chunks=(10, 8), shards=(100_000, 8), dtype="f4"
-    )
+    zarr.create_array(tmp_path / "a.zarr", shape=(1_000_000, 8), chunks=(10, 8), shards=(100_000, 8), dtype="f4")
     assert 2 <= daskclust.open(tmp_path / "a.zarr").tiling.n_blocks <= 20
 
 

@@ -148,12 +148,8 @@ def test_inputs_are_left_unchanged(Estimator, lay, blobs, options, writeable):
 def test_a_function_gives_the_answer_of_the_named_metric(Estimator, lay, blobs):
     X = lay(blobs[:600], 100)
     ours = Estimator(6, metric=lambda A, B: cdist(A, B, "chebyshev"), random_state=0).fit(X)
-    assert ours.cost_ == pytest.approx(
-        Estimator(6, metric="chebyshev", random_state=0).fit(X).cost_, rel=0.02
-    )
-    assert_array_equal(
-        ours.labels_, distances(blobs[:600], ours.cluster_centers_, "chebyshev").argmin(axis=1)
-    )
+    assert ours.cost_ == pytest.approx(Estimator(6, metric="chebyshev", random_state=0).fit(X).cost_, rel=0.02)
+    assert_array_equal(ours.labels_, distances(blobs[:600], ours.cluster_centers_, "chebyshev").argmin(axis=1))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -108,10 +108,7 @@ def client():
 @pytest.mark.parametrize(
     "model",
     [
-        *(
-            KMeans(9, coreset=method)
-            for method in ("cells", "sensitivity", "kmeans++", "farthest", "uniform")
-        ),
+        *(KMeans(9, coreset=method) for method in ("cells", "sensitivity", "kmeans++", "farthest", "uniform")),
         KMeans(9, init="k-means||", max_iter=3, standardize=True),
         KMeans(9, init="k-means++", max_iter=2),
         KMeans(9, effort="best", metric="cosine"),
@@ -127,9 +124,7 @@ def test_one_seed_gives_the_same_bits_on_every_scheduler(model, store, client):
     for config in ({"scheduler": "sync", "num_workers": 1}, {"num_workers": 3}, {"scheduler": client}):
         with dask.config.set(config):
             model.set_params(coreset_size=200, random_state=7).fit(store, sample_weight=weights)
-            results.append(
-                (model.cluster_centers_.tobytes(), model.cost_, np.asarray(model.labels_).tobytes())
-            )
+            results.append((model.cluster_centers_.tobytes(), model.cost_, np.asarray(model.labels_).tobytes()))
     assert results[0] == results[1] == results[2]
 
 

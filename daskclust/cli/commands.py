@@ -59,9 +59,7 @@ def _version(asked: bool) -> None:
 
 @app.callback()
 def _top(
-    version: Annotated[
-        bool, Option("--version", help="Show the version.", callback=_version, is_eager=True)
-    ] = False,
+    version: Annotated[bool, Option("--version", help="Show the version.", callback=_version, is_eager=True)] = False,
 ) -> None:
     pass
 
@@ -126,9 +124,7 @@ def kcenter(
 
 @command
 def predict(
-    model: Annotated[
-        str, Argument(metavar="MODEL", help="The run folder of a fit or a sweep, or a saved model.")
-    ],
+    model: Annotated[str, Argument(metavar="MODEL", help="The run folder of a fit or a sweep, or a saved model.")],
     path: Input,
     output: Out,
     access: Access,
@@ -150,8 +146,7 @@ def predict(
 def sweep(
     path: Input,
     k: Annotated[
-        str,
-        Option("-k", metavar="FIRST:LAST", help="The values to try, ends included: 2:64, 8:64:8 or 2,4,8."),
+        str, Option("-k", metavar="FIRST:LAST", help="The values to try, ends included: 2:64, 8:64:8 or 2,4,8.")
     ],
     output: Out,
     reading: Reading,
@@ -179,9 +174,7 @@ def select(
     n: Annotated[int | None, Option("-n", metavar="N", help="The most rows to pick.")] = None,
 ) -> None:
     """Pick diverse rows: each is the farthest from all picked before it."""
-    _launch(
-        typed(do="select", n=n, **starting, **measuring), _source(path, reading), output, writing, placing
-    )
+    _launch(typed(do="select", n=n, **starting, **measuring), _source(path, reading), output, writing, placing)
 
 
 @command
@@ -193,9 +186,7 @@ def diameter(
     placing: Placing,
     exact: Annotated[bool, Option("--exact", help="Close the interval, with more reads.")] = False,
     coreset_size: CoresetSize = None,
-    output: Annotated[
-        str | None, Option("-o", "--output", metavar="OUT", help="Also write a run folder.")
-    ] = None,
+    output: Annotated[str | None, Option("-o", "--output", metavar="OUT", help="Also write a run folder.")] = None,
 ) -> None:
     """Find the two rows farthest apart, with a proven interval for the diameter."""
     step = typed(do="diameter", exact=exact, coreset_size=coreset_size, **measuring)
@@ -219,9 +210,7 @@ def info(
         from daskclust.workflow.checking import from_options
         from daskclust.workflow.outlook import look
 
-        show_outlook(
-            terminal, look(from_options({"input": _source(path, reading, weights), "steps": [step]}))
-        )
+        show_outlook(terminal, look(from_options({"input": _source(path, reading, weights), "steps": [step]})))
 
 
 @command
@@ -242,8 +231,7 @@ def run(
     path: Annotated[str, Argument(metavar="WORKFLOW.toml", help="Paths in it start at its own folder.")],
     placing: Placing,
     output: Annotated[
-        str | None,
-        Option("-o", "--output", metavar="OUT", help="The folder to write, in place of the file's."),
+        str | None, Option("-o", "--output", metavar="OUT", help="The folder to write, in place of the file's.")
     ] = None,
     seed: Seed = None,
     overwrite: Overwrite = False,
@@ -258,9 +246,7 @@ def run(
         from daskclust.workflow.runner import Runner
 
         if not cluster and _wants_cluster(placing):
-            raise InputError(
-                "--no-cluster contradicts the options for a cluster; of those it takes only --threads."
-            )
+            raise InputError("--no-cluster contradicts the options for a cluster; of those it takes only --threads.")
         workflow = from_file(path, **typed(output=output, seed=seed), cluster=_cluster(placing))
         runner = Runner(workflow, terminal.tell, overwrite=overwrite, file=path)
         if check:
@@ -300,9 +286,7 @@ def _mapping(pairs: list[str] | None) -> dict[str, Any] | None:
 
 def _cluster(placing: Placing) -> dict[str, Any]:
     tls = {key.removeprefix("tls_"): value for key, value in placing.items() if key.startswith("tls_")}
-    plain = {
-        key: value for key, value in placing.items() if key != "dashboard" and not key.startswith("tls_")
-    }
+    plain = {key: value for key, value in placing.items() if key != "dashboard" and not key.startswith("tls_")}
     return typed(**plain, tls=tls or None)
 
 

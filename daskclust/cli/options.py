@@ -22,6 +22,8 @@ def option(panel: str, metavar: str | None, text: str, *flags: str, default: str
 
 def commas(values: list[str] | None) -> list[str] | None:
     """Split ``a,b`` as a line of CSV, so that a name with a comma in it can be quoted."""
+    if not all(map(str.strip, values or ())):
+        raise BadParameter("it is empty; give a value, or leave the option out.")
     return values and [name.strip() for row in csv.reader(values, skipinitialspace=True) for name in row]
 
 
@@ -65,9 +67,7 @@ Distances = Annotated[
     bool, option(_OUTPUT, None, "Store each row's distance to its center in result.zarr.", "--distances")
 ]
 OBJECTIVE = option(_METHOD, None, "What to minimise.", default="kmeans")
-Outliers = Annotated[
-    int | None, option(_METHOD, "Z", "Leave out the Z farthest rows, and label them -1.", default="0")
-]
+Outliers = Annotated[int | None, option(_METHOD, "Z", "Leave out the Z farthest rows, and label them -1.", default="0")]
 NanPolicy = Annotated[
     Literal["auto", "omit", "raise"] | None,
     option(
@@ -84,9 +84,7 @@ Effort = Annotated[
     Literal["fast", "balanced", "best"] | None,
     option(_METHOD, None, "The dial between time and cost.", default="balanced"),
 ]
-Seed = Annotated[
-    int | None, option(_METHOD, "N", "The same seed gives the same result.", default="drawn and stored")
-]
+Seed = Annotated[int | None, option(_METHOD, "N", "The same seed gives the same result.", default="drawn and stored")]
 MaxIter = Annotated[Any, _count("The most refining passes over all rows.")]
 CoresetSize = Annotated[Any, _count("Points kept in the summary of the data.")]
 Weights = Annotated[
@@ -100,9 +98,7 @@ class Access(TypedDict, total=False):
     ids: Annotated[
         list[str] | None, option(_INPUT, "A,B", "The table columns to carry to the output.", callback=commas)
     ]
-    nodata: Annotated[
-        list[float] | None, option(_INPUT, "VALUE", "A value that marks missing data. Repeat for more.")
-    ]
+    nodata: Annotated[list[float] | None, option(_INPUT, "VALUE", "A value that marks missing data. Repeat for more.")]
     decimal: Annotated[
         Literal[".", ","] | None, option(_INPUT, None, "A CSV file's decimal mark, where it cannot be told.")
     ]
@@ -123,9 +119,7 @@ class Choosing(TypedDict, total=False):
         list[str] | None,
         option(_INPUT, "DIM,DIM", "The dimensions that make up a row, by name or number.", callback=commas),
     ]
-    columns: Annotated[
-        list[str] | None, option(_INPUT, "A,B", "Use only these columns or variables.", callback=commas)
-    ]
+    columns: Annotated[list[str] | None, option(_INPUT, "A,B", "Use only these columns or variables.", callback=commas)]
     exclude: Annotated[
         list[str] | None, option(_INPUT, "A,B", "Leave out these columns or variables.", callback=commas)
     ]
@@ -138,9 +132,7 @@ class Reading(Access, Choosing):
 class Measuring(TypedDict, total=False):
     metric: Annotated[
         str | None,
-        option(
-            _METHOD, "NAME", "euclidean, manhattan, chebyshev, cosine or minkowski:P.", default="euclidean"
-        ),
+        option(_METHOD, "NAME", "euclidean, manhattan, chebyshev, cosine or minkowski:P.", default="euclidean"),
     ]
     standardize: Standardize
     nan_policy: NanPolicy
@@ -159,14 +151,11 @@ class Centering(TypedDict, total=False):
     ]
     coreset: Annotated[
         str | None,
-        option(
-            _METHOD, "NAME", "The summary: cells, sensitivity, kmeans++, farthest or uniform.", default="auto"
-        ),
+        option(_METHOD, "NAME", "The summary: cells, sensitivity, kmeans++, farthest or uniform.", default="auto"),
     ]
     n_init: Annotated[Any, _count("Solves to try; the best is kept.")]
     tol: Annotated[
-        float | None,
-        option(_METHOD, "X", "Stop refining when centers move less than this.", default="0.0001"),
+        float | None, option(_METHOD, "X", "Stop refining when centers move less than this.", default="0.0001")
     ]
 
 
@@ -183,8 +172,7 @@ class Seeding(TypedDict, total=False):
 
 class Starting(TypedDict, total=False):
     start: Annotated[
-        list[str] | None,
-        option(_METHOD, "ROW,ROW", "Carry on from these rows, numbered from 0.", callback=row_numbers),
+        list[str] | None, option(_METHOD, "ROW,ROW", "Carry on from these rows, numbered from 0.", callback=row_numbers)
     ]
     start_ids: Annotated[
         list[str] | None, option(_METHOD, "ID,ID", "Carry on from the rows with these ids.", callback=commas)
@@ -194,9 +182,7 @@ class Starting(TypedDict, total=False):
         option(_METHOD, "PATH", "Carry on from an earlier selection's folder, or a file of row numbers."),
     ]
     start_ids_from: Annotated[list[str] | None, option(_METHOD, "PATH", "Carry on from a file of ids.")]
-    radius: Annotated[
-        float | None, option(_METHOD, "R", "Stop once every row is within this distance of a pick.")
-    ]
+    radius: Annotated[float | None, option(_METHOD, "R", "Stop once every row is within this distance of a pick.")]
 
 
 class Writing(TypedDict, total=False):
@@ -215,24 +201,19 @@ class Writing(TypedDict, total=False):
 
 class Placing(TypedDict, total=False):
     threads: Annotated[
-        int | None,
-        option(_CLUSTER, "N", "Threads in this process, or in each local worker.", default="all cores"),
+        int | None, option(_CLUSTER, "N", "Threads in this process, or in each local worker.", default="all cores")
     ]
     dashboard: Annotated[
-        bool,
-        option(_CLUSTER, None, "Start a local cluster and print its dashboard's address.", "--dashboard"),
+        bool, option(_CLUSTER, None, "Start a local cluster and print its dashboard's address.", "--dashboard")
     ]
     dashboard_port: Annotated[
         int | None, option(_CLUSTER, "PORT", "The dashboard's port on 127.0.0.1; 0 is any.", default="8787")
     ]
     workers: Annotated[int | None, option(_CLUSTER, "N", "Start a local cluster of N worker processes.")]
     memory: Annotated[str | None, option(_CLUSTER, "SIZE", "Each local worker's memory limit, such as 2GB.")]
-    scheduler: Annotated[
-        str | None, option(_CLUSTER, "ADDRESS", "Join a Dask cluster, by address or scheduler file.")
-    ]
+    scheduler: Annotated[str | None, option(_CLUSTER, "ADDRESS", "Join a Dask cluster, by address or scheduler file.")]
     timeout: Annotated[
-        float | None,
-        option(_CLUSTER, "SECONDS", "How long to wait for the scheduler and a worker.", default="30"),
+        float | None, option(_CLUSTER, "SECONDS", "How long to wait for the scheduler and a worker.", default="30")
     ]
     tls_ca_file: Annotated[str | None, option(_CLUSTER, "PEM", "The authority of a tls:// scheduler.")]
     tls_cert: Annotated[str | None, option(_CLUSTER, "PEM", "This client's certificate.")]
@@ -271,8 +252,4 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
 def typed(**values: Any) -> dict[str, Any]:
     """Those of ``values`` that are not an untouched option's."""
-    return {
-        key: value
-        for key, value in values.items()
-        if value is not None and value is not False and value != []
-    }
+    return {key: value for key, value in values.items() if value is not None and value is not False and value != []}

@@ -22,10 +22,7 @@ from daskclust.workflow.runner import Outcome, Runner
 
 _MOST_LINES = 12
 _CELL = 12
-_COSTS = {
-    "kmeans": "sum of squared distances",
-    "kmedian": "sum of distances",
-}
+_COSTS = {"kmeans": "sum of squared distances", "kmedian": "sum of distances"}
 
 Pairs = list[tuple[str, str]]
 
@@ -124,11 +121,7 @@ def _show_pairs(terminal: Terminal, pairs: Pairs) -> None:
 
 
 def _show_table(
-    terminal: Terminal,
-    heads: Sequence[str],
-    lines: Iterable[Sequence[str]],
-    rest: str,
-    widest: int | None = None,
+    terminal: Terminal, heads: Sequence[str], lines: Iterable[Sequence[str]], rest: str, widest: int | None = None
 ) -> None:
     table = Table(
         *(Column(plain(head), justify="right", overflow="fold", max_width=widest) for head in heads),
@@ -148,18 +141,11 @@ def _show_clusters(terminal: Terminal, place: Place, summary: dict[str, Any]) ->
     centers, features, sizes = saved.models[k].centers, saved.models[k].features, saved.tallies[k].sizes
     shown, shares = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LINES]), sizes / max(1, sizes.sum())
     width = min(features.size, max(1, terminal.out.width // (_CELL + 3) - 2))
-    names = [
-        printable(features.names[i], 3 * _CELL) if features.names else f"feature_{i}" for i in range(width)
-    ]
-    lines = (
-        [str(c), f"{sizes[c]:,}", f"{shares[c]:.1%}", *(number(v, 4) for v in centers[c, :width])]
-        for c in shown
-    )
+    names = [printable(features.names[i], 3 * _CELL) if features.names else f"feature_{i}" for i in range(width)]
+    lines = ([str(c), f"{sizes[c]:,}", f"{shares[c]:.1%}", *(number(v, 4) for v in centers[c, :width])] for c in shown)
     hidden = {"smaller cluster": k - len(shown), "more column": features.size - width}
     rest = " and ".join(counted(n, noun) for noun, n in hidden.items() if n)
-    _show_table(
-        terminal, ["cluster", "rows", "share", *names], lines, rest and f"centers.csv has {rest}.", _CELL + 1
-    )
+    _show_table(terminal, ["cluster", "rows", "share", *names], lines, rest and f"centers.csv has {rest}.", _CELL + 1)
 
 
 def _show_sweep(terminal: Terminal, place: Place, summary: dict[str, Any]) -> None:
@@ -184,10 +170,11 @@ def _show_sweep(terminal: Terminal, place: Place, summary: dict[str, Any]) -> No
 
 def _show_picks(terminal: Terminal, place: Place, summary: dict[str, Any]) -> None:
     """The start of selected.csv, whose last column is the radius."""
+    if not summary["n_selected"]:
+        terminal.tell("Every row is already within the radius of a row that you started from.")
+        return
     text = place.child("selected.csv").read().decode("utf-8-sig")
     heads, *picks = islice(csv.reader(io.StringIO(text)), _MOST_LINES + 1)
-    lines = (
-        [*(printable(cell, 3 * _CELL) for cell in cells), number(float(radius))] for *cells, radius in picks
-    )
+    lines = ([*(printable(cell, 3 * _CELL) for cell in cells), number(float(radius))] for *cells, radius in picks)
     rest = f"selected.csv has all {summary['n_selected']:,}." if summary["n_selected"] > _MOST_LINES else ""
     _show_table(terminal, heads, lines, rest)

@@ -80,9 +80,7 @@ class Terminal:
         show_outcomes(self, runner, outcomes)
 
     def _warn(self, message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
-        self.tell(
-            str(message) if issubclass(category, DaskclustWarning) else f"{category.__name__}: {message}"
-        )
+        self.tell(str(message) if issubclass(category, DaskclustWarning) else f"{category.__name__}: {message}")
 
 
 def _message(error: Exception) -> str:

@@ -18,9 +18,7 @@ from daskclust.workflow.schema import Predict, Solves, Workflow
 Key = tuple[str | int, ...]
 Fault = tuple[Key, str]
 
-_STEPS = {
-    do: step for step in get_args(schema.AnyStep) for do in get_args(step.model_fields["do"].annotation)
-}
+_STEPS = {do: step for step in get_args(schema.AnyStep) for do in get_args(step.model_fields["do"].annotation)}
 _SECTIONS: dict[Any, type[Section]] = {"input": schema.Source, "cluster": schema.Cluster, "tls": schema.Tls}
 _LOCAL_KEYS = ("workers", "threads", "memory", "dashboard_port")
 _FORMS = {
@@ -45,14 +43,12 @@ def from_file(path: str, cluster: Mapping[str, Any], **overrides: Any) -> Workfl
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     heading = f"{path} cannot be run:\n"
-    workflow = _validate(values, _in_file, heading, folder=os.path.dirname(path))
+    workflow = _validate(values, _in_file, heading, folder=os.path.realpath(os.path.dirname(path)))
     given = _validate(values | overrides | {"cluster": cluster}, _as_option)
     # A scheduler named on the command line takes the place of the file's local cluster.
     local = dict.fromkeys(_LOCAL_KEYS) if "scheduler" in cluster else {}
     placed = workflow.cluster.model_copy(update=local | {key: getattr(given.cluster, key) for key in cluster})
-    workflow = workflow.model_copy(
-        update={key: getattr(given, key) for key in overrides} | {"cluster": placed}
-    )
+    workflow = workflow.model_copy(update={key: getattr(given, key) for key in overrides} | {"cluster": placed})
     faults = list(_faults(workflow))
     if workflow.output is None:
         faults.insert(0, (("output",), "is missing; name the folder to write, here or with -o."))
@@ -67,9 +63,7 @@ def from_options(values: Mapping[str, Any]) -> Workflow:
     return workflow
 
 
-def _validate(
-    values: Mapping[str, Any], spell: Callable[[Key], str], heading: str = "", folder: str = ""
-) -> Workflow:
+def _validate(values: Mapping[str, Any], spell: Callable[[Key], str], heading: str = "", folder: str = "") -> Workflow:
     try:
         return Workflow.model_validate(values, context={"folder": folder})
     except ValidationError as error:
@@ -80,9 +74,7 @@ def _validate(
 
 def _refuse(faults: list[Fault], spell: Callable[[Key], str], heading: str = "") -> None:
     if faults:
-        lines = (
-            f"{name}: {text}" if (name := spell(key)) else text[0].upper() + text[1:] for key, text in faults
-        )
+        lines = (f"{name}: {text}" if (name := spell(key)) else text[0].upper() + text[1:] for key, text in faults)
         raise InputError(heading + "\n".join(f"  {line}" if heading else line for line in lines))
 
 
@@ -160,6 +152,4 @@ def _in_file(key: Key) -> str:
 def _as_option(key: Key) -> str:
     names = [part for part in key if isinstance(part, str) and part not in ("steps", "input", "cluster")]
     name = "-".join(names).replace("_", "-")
-    return {"": "", "path": "INPUT", "model": "MODEL", "k": "-k", "n": "-n", "output": "-o"}.get(
-        name, f"--{name}"
-    )
+    return {"": "", "path": "INPUT", "model": "MODEL", "k": "-k", "n": "-n", "output": "-o"}.get(name, f"--{name}")

@@ -26,9 +26,7 @@ from daskclust.io.layout import UNFINISHED
 
 class Section(BaseModel):
     # Strict, because `k = true` or `standardize = "no"` is a slip, and any reading of it would be a guess.
-    model_config = ConfigDict(
-        extra="forbid", strict=True, frozen=True, defer_build=True, hide_input_in_errors=True
-    )
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True, hide_input_in_errors=True)
 
 
 class Earlier(Section):
@@ -59,7 +57,8 @@ def _locate(text: str, info: ValidationInfo) -> str:
         raise ValueError("is empty; give a path.")
     if "://" in text:
         return text
-    return os.path.join((info.context or {}).get("folder", ""), os.path.expanduser(text))
+    folder, path = (info.context or {}).get("folder"), os.path.expanduser(text)
+    return os.path.normpath(os.path.join(folder, path)) if folder else path
 
 
 def _locate_scheduler(text: str, info: ValidationInfo) -> str:
@@ -74,12 +73,8 @@ def _metric(text: str) -> str:
 def metric_spec(text: str) -> str | tuple[str, float]:
     """The estimators' ``metric`` for a name such as ``"cosine"`` or ``"minkowski:3"``."""
     name, _, p = text.partition(":")
-    if name not in ("euclidean", "manhattan", "chebyshev", "cosine", "minkowski") or bool(p) != (
-        name == "minkowski"
-    ):
-        raise ValueError(
-            f"{text!r} is not a metric; use euclidean, manhattan, chebyshev, cosine or minkowski:P."
-        )
+    if name not in ("euclidean", "manhattan", "chebyshev", "cosine", "minkowski") or bool(p) != (name == "minkowski"):
+        raise ValueError(f"{text!r} is not a metric; use euclidean, manhattan, chebyshev, cosine or minkowski:P.")
     try:
         return (name, float(p)) if p else name
     except ValueError:
@@ -94,9 +89,7 @@ def _ks(value: Any) -> Any:
     for part in value.split(","):
         found = re.fullmatch(r"(\d+)(?::(\d+)(?::([1-9]\d*))?)?", "".join(part.split()))
         if not found or int(found[1]) > (last := int(found[2] or found[1])):
-            raise ValueError(
-                f"{value!r} does not fit; use FIRST:LAST, FIRST:LAST:STEP or a list such as 2,4,8."
-            )
+            raise ValueError(f"{value!r} does not fit; use FIRST:LAST, FIRST:LAST:STEP or a list such as 2,4,8.")
         if last > MOST_CLUSTERS:
             raise ValueError(f"{last:,} is too large; the most is {MOST_CLUSTERS:,}.")
         ks += range(int(found[1]), last + 1, int(found[3] or 1))
@@ -125,15 +118,11 @@ NaturalOrAuto = Annotated[Natural | Literal["auto"], _expecting('a whole number 
 PositiveOrAuto = Annotated[Positive | Literal["auto"], _expecting('a whole number of 1 or more, or "auto"')]
 Length = Annotated[FiniteFloat, Field(ge=0)]
 Names = Annotated[
-    list[Annotated[str | int, _expecting("a name or a number")]],
-    Field(min_length=1),
-    BeforeValidator(_listed),
+    list[Annotated[str | int, _expecting("a name or a number")]], Field(min_length=1), BeforeValidator(_listed)
 ]
 Numbers = Annotated[list[float], BeforeValidator(_listed)]
 Rows = Annotated[list[Natural], BeforeValidator(_listed)]
-Ks = Annotated[
-    list[Positive], Field(min_length=1), BeforeValidator(_ks), AfterValidator(lambda ks: sorted(set(ks)))
-]
+Ks = Annotated[list[Positive], Field(min_length=1), BeforeValidator(_ks), AfterValidator(lambda ks: sorted(set(ks)))]
 Location = Annotated[str, AfterValidator(_locate)]
 Scheduler = Annotated[str, Field(min_length=1), AfterValidator(_locate_scheduler)]
 Memory = Annotated[str | Positive, _expecting('a size such as "2GB"')]

@@ -1,6 +1,5 @@
 """Run a workflow: check all of it, find it a place to run, and take its steps in order."""
 
-import signal
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -75,13 +74,9 @@ class Runner:
         for step in workflow.steps:
             with self._blaming(step):
                 self._check(step)
-        self.writes_run_folder = bool(
-            self.place and (file or not isinstance(workflow.steps[0], schema.Ingest))
-        )
+        self.writes_run_folder = bool(self.place and (file or not isinstance(workflow.steps[0], schema.Ingest)))
         if self.place and self.writes_run_folder:
-            check_output(
-                self.place.url, overwrite=overwrite, storage_options=self._options, protect=self._protect
-            )
+            check_output(self.place.url, overwrite=overwrite, storage_options=self._options, protect=self._protect)
 
     def run(self, sink: Sink, on_cluster: bool) -> list[Outcome]:
         with ExitStack() as stack:
@@ -123,8 +118,6 @@ class Runner:
     def _connect(self, stack: ExitStack) -> Sink:
         """Start or join the cluster, and return the sink of its dashboard page."""
         self._client = client = stack.enter_context(cluster(**self.workflow.cluster.arguments()))
-        if client.cluster:
-            client.run(_ignore_ctrl_c)
         for paths, options in self._inputs:
             preflight(client, paths, None, options)
         if self.place:
@@ -161,10 +154,7 @@ class Runner:
                 with self._blaming(step):
                     job = self._jobs.get(step.title) or JOBS[type(step)](self.workflow, step, finished)
                     seed = getattr(step, "seed", None)
-                    with (
-                        self._stepping(job, sink),
-                        top.step(step.title, job.recipe, [job.points], seed=seed) as folder,
-                    ):
+                    with self._stepping(job, sink), top.step(step.title, job.recipe, [job.points], seed=seed) as folder:
                         outcomes.append(Outcome(step, self._complete(job, folder), place))
                 finished[step.title] = folder.url
             if top.summary is None:
@@ -174,9 +164,7 @@ class Runner:
                 top.finish({"kind": "workflow", **facts}, self._report)
         return outcomes
 
-    def _open(
-        self, recipe: Facts, inputs: list[Points], seed: int | None
-    ) -> AbstractContextManager[RunFolder]:
+    def _open(self, recipe: Facts, inputs: list[Points], seed: int | None) -> AbstractContextManager[RunFolder]:
         assert self.place
         return open_run(
             self.place.url,
@@ -232,11 +220,6 @@ class Runner:
                 number = [each.title for each in self.workflow.steps].index(step.title) + 1
                 error.add_note(f"This is in step {number} ({step.title}) of {self._file}.")
             raise
-
-
-def _ignore_ctrl_c() -> None:
-    """A terminal sends Ctrl-C to local workers too. They would print tracebacks, and be started again."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager

@@ -81,9 +81,7 @@ def _scene(path: Path, shore: float) -> None:
     height = x + 0.08 * np.sin(9 * y) + 0.04 * np.cos(23 * y + 5 * x)
     cover = np.digitize(height, [shore, shore + 0.08])
     cover[(cover == 2) & (np.sin(14 * x) * np.sin(11 * y) > 0.3)] = 3
-    spectra = np.array(
-        [[900, 700, 400, 250], [2200, 2600, 2900, 3200], [400, 700, 450, 3600], [800, 1300, 1500, 2400]]
-    )
+    spectra = np.array([[900, 700, 400, 250], [2200, 2600, 2900, 3200], [400, 700, 450, 3600], [800, 1300, 1500, 2400]])
     values = np.moveaxis(spectra[cover] + rng.normal(0, 50, (*cover.shape, 4)), -1, 0).clip(1)
     values[:, x + y < 0.2] = 0
     zarr.create_array(

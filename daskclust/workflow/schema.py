@@ -72,12 +72,7 @@ class Step(Section):
         if self.input and self.input.step is not None:
             yield "input", self.input.step, ("ingest",)
         models = (*FITS, "sweep")
-        for key, kinds in {
-            "k": ("sweep",),
-            "model": models,
-            "init_from": models,
-            "start_from": ("select",),
-        }.items():
+        for key, kinds in {"k": ("sweep",), "model": models, "init_from": models, "start_from": ("select",)}.items():
             yield from ((key, item.step, kinds) for item in self._values(key) if isinstance(item, Earlier))
 
     def files(self) -> list[str]:
@@ -111,10 +106,7 @@ class Solves(Measures):
     def settings(self, k: int, seed: int, **more: Any) -> Settings:
         values = self.model_dump(include=set(Settings.__dataclass_fields__))
         values |= {"metric": fields.metric_spec(self.metric), "n_clusters": k, "seed": seed}
-        values |= {
-            "objective": getattr(self, "objective", self.do),
-            "n_outliers": getattr(self, "outliers", 0),
-        }
+        values |= {"objective": getattr(self, "objective", self.do), "n_outliers": getattr(self, "outliers", 0)}
         return Settings(**values | more)
 
 

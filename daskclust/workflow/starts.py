@@ -33,9 +33,7 @@ def centers(path: str, options: Options, features: Features, k: int) -> np.ndarr
         theirs, names = models[k].features, features.names
         by_name = names and theirs.names
         if theirs.size != features.size or (by_name and set(names or ()) != set(theirs.names or ())):
-            raise InputError(
-                f"The centers in {place} have other columns than the input. Choose the same ones."
-            )
+            raise InputError(f"The centers in {place} have other columns than the input. Choose the same ones.")
         order = [theirs.names.index(name) for name in names] if names and theirs.names else slice(None)
         return models[k].centers[:, order]
     if place.url.endswith("centers.csv"):
@@ -135,13 +133,8 @@ def _typed(text: str, names: Sequence[str]) -> Iterator[tuple[str, str]]:
             for record in records:
                 if not any(cell.strip() for cell in record):
                     continue
-                if (
-                    any(cell.strip() for cell in record[len(header) :])
-                    or not "".join(record[column:][:1]).strip()
-                ):
-                    raise ValueError(
-                        f"line {records.line_num} does not have one value under {header[column]!r}"
-                    )
+                if any(cell.strip() for cell in record[len(header) :]) or not "".join(record[column:][:1]).strip():
+                    raise ValueError(f"line {records.line_num} does not have one value under {header[column]!r}")
                 yield f"line {records.line_num}", record[column].strip()
             return
     for number, line in enumerate(text.splitlines(), 1):

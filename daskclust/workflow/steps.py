@@ -44,20 +44,14 @@ def options_for(path: str, options: dict[str, Any] | None) -> dict[str, Any] | N
     return options if "://" in path else None
 
 
-def open_source(
-    workflow: schema.Workflow, step: schema.Step, path: str, like: Features | None = None
-) -> Points:
+def open_source(workflow: schema.Workflow, step: schema.Step, path: str, like: Features | None = None) -> Points:
     """The input of ``step``, which lies at ``path``. ``like`` is a model's features, to match by name."""
     source = workflow.source(step)
     options: dict[str, Any] = source.model_dump(include={"nodata", "ids", "weights", "decimal"})
-    options["storage_options"] = (
-        source.storage_options if source.path else options_for(path, workflow.storage_options)
-    )
+    options["storage_options"] = source.storage_options if source.path else options_for(path, workflow.storage_options)
     if like:
         return sources.open_like(path, like, **options)
-    return sources.open(
-        path, features=source.features, columns=source.columns, exclude=source.exclude, **options
-    )
+    return sources.open(path, features=source.features, columns=source.columns, exclude=source.exclude, **options)
 
 
 class Job(ABC, Generic[S]):
@@ -100,11 +94,7 @@ class Ingesting(Job[schema.Ingest]):
 
     def copy(self, out: str, run: Run, overwrite: bool) -> Facts:
         n_rows = ingest(
-            self.points,
-            out,
-            run,
-            overwrite=overwrite,
-            storage_options=options_for(out, self.workflow.storage_options),
+            self.points, out, run, overwrite=overwrite, storage_options=options_for(out, self.workflow.storage_options)
         )
         return {"n_rows": n_rows, "n_features": self.points.n_features}
 
@@ -112,8 +102,10 @@ class Ingesting(Job[schema.Ingest]):
 class Fitting(Job[schema.Fit | schema.Cover]):
     def _open(self) -> Points:
         points, step = self._input(), self.step
-        earlier = isinstance(step.k, Earlier) and storage.read_run(*self._locate(step.k))
-        self._k: int = earlier.summary["suggested_k"] if earlier else step.k
+        if isinstance(step.k, Earlier):
+            self._k: int = storage.read_run(*self._locate(step.k)).summary["suggested_k"]
+        else:
+            self._k = step.k
         self._init: Any = getattr(step, "init", Settings.init)
         if isinstance(step, schema.Fit) and step.init_from is not None:
             self._init = starts.centers(*self._locate(step.init_from), points.features, self._k).tolist()
@@ -167,9 +159,7 @@ class Measuring(Job[M]):
 
     def _prepared(self, run: Run) -> Points:
         step = self.step
-        return prepare(
-            self.points, self._metric, run, standardize=step.standardize, nan_policy=step.nan_policy
-        )
+        return prepare(self.points, self._metric, run, standardize=step.standardize, nan_policy=step.nan_policy)
 
 
 class Selecting(Measuring[schema.Select]):
@@ -190,10 +180,7 @@ class Selecting(Measuring[schema.Select]):
         start = list(dict.fromkeys([*self._rows, *found]))
         points = self._prepared(folder.run)
         picks = pick(points, self.step.n, folder.run, start=start or None, radius=self.step.radius)
-        return storage.write_selection(folder, self.points, picks) | {
-            "metric": self.step.metric,
-            "start": start,
-        }
+        return storage.write_selection(folder, self.points, picks) | {"metric": self.step.metric, "start": start}
 
 
 class Spanning(Measuring[schema.Diameter]):
@@ -204,10 +191,7 @@ class Spanning(Measuring[schema.Diameter]):
     def tell(self, run: Run, client: "Client | None") -> Facts:
         """The same facts as `write` gives, with no folder."""
         span = self.measure(run, client)
-        facts = span._asdict() | {
-            "n_rows": self.points.n_rows,
-            "n_omitted": run.census and run.census.n_omitted,
-        }
+        facts = span._asdict() | {"n_rows": self.points.n_rows, "n_omitted": run.census and run.census.n_omitted}
         return (
             facts | {"ids": sources.ids_of_rows(self.points, span.indices, run).to_pydict()}
             if self.points.carried
@@ -222,9 +206,7 @@ class Spanning(Measuring[schema.Diameter]):
 
 def check_k(k: int, points: Points) -> None:
     if points.n_rows and k > points.n_rows:
-        raise InputError(
-            f"k is {k:,}, but {points.name} has only {points.n_rows:,} rows. Ask for fewer clusters."
-        )
+        raise InputError(f"k is {k:,}, but {points.name} has only {points.n_rows:,} rows. Ask for fewer clusters.")
 
 
 JOBS: dict[type[schema.Step], type[Job]] = {

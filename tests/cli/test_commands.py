@@ -42,25 +42,13 @@ def test_a_fit_writes_the_known_answer_and_a_report(cli, q, summary, result, lin
 
 
 def test_options_are_stored_as_the_estimators_arguments(cli, q, summary):
-    cli(
-        "kmeans q.zarr -k 2 -o out --effort best --n-init 3 --max-iter auto --tol 0.5 "
-        "--coreset-size 64 --seed 7"
-    )
+    cli("kmeans q.zarr -k 2 -o out --effort best --n-init 3 --max-iter auto --tol 0.5 --coreset-size 64 --seed 7")
     found = daskclust.load("out").get_params()
-    wanted = {
-        "effort": "best",
-        "n_init": 3,
-        "max_iter": "auto",
-        "tol": 0.5,
-        "coreset_size": 64,
-        "random_state": 7,
-    }
+    wanted = {"effort": "best", "n_init": 3, "max_iter": "auto", "tol": 0.5, "coreset_size": 64, "random_state": 7}
     assert {key: found[key] for key in wanted} == wanted
 
 
-def test_a_command_gives_the_bits_of_the_estimator_from_two_reads(
-    cli, blobs, force_blocks, chunk_reads, result
-):
+def test_a_command_gives_the_bits_of_the_estimator_from_two_reads(cli, blobs, force_blocks, chunk_reads, result):
     force_blocks(500)
     chunk_reads.clear()
     cli("kmeans blobs.zarr -k 7 -o out --seed 3 --distances")
@@ -87,9 +75,7 @@ def test_outliers_are_labelled_minus_one(cli, make_store, summary, result):
 
 def test_a_table_is_weighted_and_what_is_left_out_is_said_and_stored(cli, table, summary):
     said = cli("kmeans q.csv -k 2 -o out --weights w").stderr
-    assert sorted(float(line["x"]) for line in records("out/centers.csv")) == pytest.approx(
-        [2 / 3, 100 + 2 / 3]
-    )
+    assert sorted(float(line["x"]) for line in records("out/centers.csv")) == pytest.approx([2 / 3, 100 + 2 / 3])
     for words in ("'kind'", "1 of 9 rows"):
         assert said.count(words) == 1
         assert words in " ".join(summary()["notes"])
@@ -163,6 +149,7 @@ def test_sweep_takes_the_objective(cli, q, summary):
         ("-n 1 --start-ids-from ids.txt", [3]),
         ("-n 1 --start-from rows.txt --start 5", [3]),
         ("--radius 10", [0, 5, 3]),
+        ("--radius 200 --start 2", []),
         ("--radius 50 -n 5", [0, 5]),
     ],
 )
@@ -171,9 +158,7 @@ def test_select_starts_and_stops_where_it_is_told(cli, options, rows):
     Path("ids.txt").write_text("a\nf\n")
     Path("rows.txt").write_text("0\n")
     cli(f"select t.csv -o out {options}")
-    assert [(int(line["row"]), line["id"]) for line in records("out/selected.csv")] == [
-        (r, "abcdef"[r]) for r in rows
-    ]
+    assert [(int(line["row"]), line["id"]) for line in records("out/selected.csv")] == [(r, "abcdef"[r]) for r in rows]
 
 
 def test_batches_of_select_add_up_to_one_traversal(cli, blobs, result):
@@ -181,9 +166,7 @@ def test_batches_of_select_add_up_to_one_traversal(cli, blobs, result):
     cli("select blobs.zarr -n 3 -o a")
     cli("select blobs.zarr -n 3 -o b --start-from a")
     cli("select blobs.zarr -n 3 -o c --start-from b")
-    assert np.array_equal(
-        np.concatenate([result("indices", name) for name in "abc"]), result("indices", "all")
-    )
+    assert np.array_equal(np.concatenate([result("indices", name) for name in "abc"]), result("indices", "all"))
 
 
 def test_diameter_writes_only_if_it_is_given_an_output(cli, blobs, tree, summary):
@@ -212,10 +195,7 @@ def test_info_reads_no_chunk_and_foretells_the_passes(cli, blobs, chunk_reads, s
 def test_an_ingested_table_keeps_its_rows_and_names(cli, table, Q):
     cli("ingest q.csv -o t.zarr --columns x,y")
     cli("kmeans t.zarr -k 2 -o out")
-    assert sorted((float(line["x"]), float(line["y"])) for line in records("out/centers.csv")) == [
-        (1, 1),
-        (101, 101),
-    ]
+    assert sorted((float(line["x"]), float(line["y"])) for line in records("out/centers.csv")) == [(1, 1), (101, 101)]
     assert "--overwrite" in cli("ingest q.csv -o t.zarr", status=2).stderr
     cli("ingest q.csv -o t.zarr --overwrite")
 

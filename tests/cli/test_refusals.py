@@ -19,6 +19,7 @@ import zarr
         ("kmeans negative.csv -k 1 --weights w", ["negative"]),
         ("kmeans gappy.csv -k 1", ["'gust'", "--exclude"]),
         ("kmeans q.csv -k 2 --columns x,z", ["'z'"]),
+        ("kmeans q.csv -k 2 --columns ''", ["--columns", "empty"]),
         ("kmeans nowhere.zarr -k 2", ["nowhere.zarr"]),
         ("kmeans cube.zarr -k 2", ["--features"]),
         ("kmeans group.zarr -k 2", ["first", "second"]),

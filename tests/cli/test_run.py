@@ -80,10 +80,7 @@ def test_later_steps_use_the_store_the_k_and_the_model_of_earlier_ones(cli, flow
 
 
 def test_run_starts_a_cluster_and_gives_the_bits_of_threads(cli, flow, result):
-    assert (
-        "Dashboard: http://127.0.0.1:"
-        in cli("run job/flow.toml --dashboard-port 0 --threads 1 --workers 1").stderr
-    )
+    assert "Dashboard: http://127.0.0.1:" in cli("run job/flow.toml --dashboard-port 0 --threads 1 --workers 1").stderr
     cli("run job/flow.toml --no-cluster -o threads")
     assert np.array_equal(result("centers", "job/out/fit"), result("centers", "threads/fit"))
 
@@ -118,9 +115,7 @@ def test_the_output_may_not_hold_the_file_or_an_input(refused, flow):
     assert "overlap" in refused("run job/flow.toml -o blobs.zarr/out")
 
 
-def test_ctrl_c_says_how_to_carry_on_and_the_fit_is_not_repeated(
-    cli, blobs, ctrl_c, chunk_reads, summary, result
-):
+def test_ctrl_c_says_how_to_carry_on_and_the_fit_is_not_repeated(cli, blobs, ctrl_c, chunk_reads, summary, result):
     with ctrl_c(2):
         assert "same command again" in cli("kmeans blobs.zarr -k 9 -o out", status=130).stderr
     assert "unfinished" in cli("predict out blobs.zarr -o other", status=2).stderr

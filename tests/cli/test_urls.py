@@ -43,11 +43,7 @@ def bucket(monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     moto.start()
-    options = {
-        "endpoint_url": "http://{}:{}".format(*moto.get_host_and_port()),
-        "key": "ann",
-        "secret": "hunter2",
-    }
+    options = {"endpoint_url": "http://{}:{}".format(*moto.get_host_and_port()), "key": "ann", "secret": "hunter2"}
     fsspec.filesystem("s3", **options).mkdir("commands")
     yield options
     moto.stop()
@@ -73,6 +69,4 @@ def test_object_storage_holds_stores_and_models_but_no_credentials(cli, q, bucke
         "commands", recursive=True, on_error="omit"
     )
     assert "commands/flow/report.html" in written
-    assert not any(
-        b"hunter2" in data for data in (shown.encode(), *written.values(), *tree().values()) if data
-    )
+    assert not any(b"hunter2" in data for data in (shown.encode(), *written.values(), *tree().values()) if data)

@@ -26,10 +26,7 @@ def read(tmp_path):
         (HEAD + FIT + "max_itr = 3", "step 1, max_itr: unknown key; did you mean max_iter?"),
         (HEAD + FIT + "outliers = 3", "step 1, outliers: unknown key"),
         (HEAD + FIT + "standardize = 'no'", "step 1, standardize: should be true or false"),
-        (
-            HEAD + FIT + "effort = 'most'",
-            "step 1, effort: should be 'fast', 'balanced' or 'best', not 'most'",
-        ),
+        (HEAD + FIT + "effort = 'most'", "step 1, effort: should be 'fast', 'balanced' or 'best', not 'most'"),
         (HEAD + FIT + "init = [[0], [1, 2]]", "step 1, init: give at least one center"),
         (HEAD + FIT + "name = '../up'", "step 1, name: '../up' cannot name a folder"),
         (HEAD + FIT + "name = 'Unfinished'", "step 1, name: 'Unfinished' cannot name a folder"),
@@ -40,24 +37,15 @@ def read(tmp_path):
         (HEAD + FIT.replace("k = 2", ""), "step 1, k: is missing"),
         (HEAD + FIT.replace("2", "{ stp = 'a' }"), "step 1, k.stp: unknown key; did you mean step?"),
         (HEAD + FIT.replace("2", "{ step = 'kmeans' }"), "step 1, k: 'kmeans' is not an earlier sweep step"),
-        (
-            HEAD + FIT + "[[steps]]\ndo = 'predict'\nmodel = { step = 'fit' }",
-            "step 2, model: 'fit' is not an",
-        ),
+        (HEAD + FIT + "[[steps]]\ndo = 'predict'\nmodel = { step = 'fit' }", "step 2, model: 'fit' is not an"),
         (HEAD + FIT.replace("kmeans", "dbscan"), "step 1, do: 'dbscan' is not a step; use ingest, kmeans"),
         (HEAD + "[[steps]]\nk = 2", "step 1, do: is missing"),
         (HEAD + "[steps]\ndo = 'ingest'", "steps: give one [[steps]] table"),
-        (
-            HEAD + "[[steps]]\ndo = 'diameter'\ninput = { path = 'a', weights = 'w' }",
-            "input.weights: diameter has no",
-        ),
+        (HEAD + "[[steps]]\ndo = 'diameter'\ninput = { path = 'a', weights = 'w' }", "input.weights: diameter has no"),
         (HEAD + "[[steps]]\ndo = 'sweep'\nk = '2:99999999999'", "step 1, k: 99,999,999,999 is too large"),
         (HEAD + FIT + "[cluster]\nworkers = 0", "cluster.workers: should be greater than or equal to 1"),
         (HEAD + FIT + "[cluster.tls]\nca = 'a'", "cluster.tls.ca: unknown key"),
-        (
-            HEAD + FIT + "[cluster]\nscheduler = 'tcp://127.0.0.1:1'\nworkers = 2",
-            "cluster: workers can be set only",
-        ),
+        (HEAD + FIT + "[cluster]\nscheduler = 'tcp://127.0.0.1:1'\nworkers = 2", "cluster: workers can be set only"),
         ('output = "out"\n' + FIT, "step 1, input: is missing"),
         ('input = "x.zarr"\n' + FIT, "output: is missing"),
         (HEAD, "steps: is missing"),
@@ -80,10 +68,7 @@ def test_paths_start_at_the_files_folder_and_overrides_at_the_working_one(read, 
     text = HEAD + "[[steps]]\ndo = 'predict'\nmodel = '~/fit'\ninput = 'memory://new.zarr'"
     workflow = read(text)
     assert (workflow.output, workflow.input.path) == (str(tmp_path / "out"), str(tmp_path / "x.zarr"))
-    assert (workflow.steps[0].model, workflow.steps[0].input.path) == (
-        str(Path.home() / "fit"),
-        "memory://new.zarr",
-    )
+    assert (workflow.steps[0].model, workflow.steps[0].input.path) == (str(Path.home() / "fit"), "memory://new.zarr")
     assert read(text, output="elsewhere").output == "elsewhere"
 
 
@@ -103,8 +88,7 @@ def test_cluster_options_are_laid_over_the_files(read):
 
 
 @pytest.mark.parametrize(
-    ("k", "ks"),
-    [("'2:4'", [2, 3, 4]), ("'8:24:8'", [8, 16, 24]), ("'9, 2:3'", [2, 3, 9]), ("[4, 2, 4]", [2, 4])],
+    ("k", "ks"), [("'2:4'", [2, 3, 4]), ("'8:24:8'", [8, 16, 24]), ("'9, 2:3'", [2, 3, 9]), ("[4, 2, 4]", [2, 4])]
 )
 def test_a_range_of_k_includes_both_ends(read, k, ks):
     assert read(HEAD + f"[[steps]]\ndo = 'sweep'\nk = {k}").steps[0].k == ks

@@ -55,12 +55,11 @@ def test_ids_stay_text_and_are_found_under_the_inputs_name(tmp_path, text):
     assert starts.ids(str(tmp_path / "ids"), None, points) == ["007", "Lee, A."]
 
 
-def test_centers_of_a_run_follow_the_inputs_column_order(tmp_path):
+@pytest.mark.parametrize("path", ["fit", "fit/centers.csv"])
+def test_centers_of_a_run_follow_the_inputs_column_order(tmp_path, path):
     frame = pd.DataFrame({"a": [1.0], "b": [2.0], "c": [3.0]})
     daskclust.KMeans(1).fit(frame).save(tmp_path / "fit")
     features = daskclust.open(frame[["c", "a", "b"]]).features
-    assert starts.centers(str(tmp_path / "fit"), None, features, 1).tolist() == [[3, 1, 2]]
+    assert starts.centers(str(tmp_path / path), None, features, 1).tolist() == [[3, 1, 2]]
     with pytest.raises(InputError, match="other columns"):
-        starts.centers(
-            str(tmp_path / "fit"), None, daskclust.open(frame.rename(columns={"a": "z"})).features, 1
-        )
+        starts.centers(str(tmp_path / "fit"), None, daskclust.open(frame.rename(columns={"a": "z"})).features, 1)

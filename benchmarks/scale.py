@@ -47,9 +47,7 @@ def make_store(folder: Path, n_bytes: int, filled: bool = True) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         draft = Path(scratch) / path.name
-        array = zarr.create_array(
-            draft, shape=(n_chunks * chunk, COLUMNS), chunks=(chunk, COLUMNS), dtype="f4"
-        )
+        array = zarr.create_array(draft, shape=(n_chunks * chunk, COLUMNS), chunks=(chunk, COLUMNS), dtype="f4")
         if filled:
             array[: DISTINCT * chunk] = blobs(DISTINCT * chunk, COLUMNS)
             for index in range(DISTINCT, n_chunks):
@@ -172,9 +170,7 @@ def cluster(bench: Bench, size: int) -> None:
     result = measure(partial(on_cluster, make_store(bench.folder, size), _small(bench)), CAP)
     figures = result.value or {}
     seconds = figures.pop("seconds", None)
-    result = result._replace(
-        seconds=seconds or result.seconds, peak_bytes=figures.pop("worker_peak_bytes", None)
-    )
+    result = result._replace(seconds=seconds or result.seconds, peak_bytes=figures.pop("worker_peak_bytes", None))
     bench.record("cluster", f"two workers of {WORKER_MEMORY}", result, **figures)
     for figure in ("restarts", "spilled_bytes", "large_graph_warnings"):
         bench.check("cluster", figure.replace("_", " "), figures.get(figure), 0)

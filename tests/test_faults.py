@@ -97,9 +97,7 @@ def on_the_active_client(data, out):
 def killed(data, out, event, pattern, nth, *more):
     settings = {f"DASK_DASKCLUST__{key.upper().replace('-', '_')}": str(value) for key, value in PLAN.items()}
     command = [sys.executable, "-c", DOOMED, event, pattern, str(nth), *arguments(data, out, *more)]
-    done = subprocess.run(
-        command, env={**os.environ, **settings, "DASK_NUM_WORKERS": "2"}, capture_output=True
-    )
+    done = subprocess.run(command, env={**os.environ, **settings, "DASK_NUM_WORKERS": "2"}, capture_output=True)
     assert done.returncode == -signal.SIGKILL, done.stderr.decode()
 
 

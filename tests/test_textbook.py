@@ -41,9 +41,7 @@ def test_mr_kmeans_runs_the_algorithm_on_each_block_and_once_on_the_weighted_uni
     blocks = np.split(ROWS, 10)
     assert len(calls) == 11
     np.testing.assert_array_equal(calls[-1][0], np.concatenate([b[:4] for b in blocks]))
-    np.testing.assert_array_equal(
-        calls[-1][1], np.ravel([np.bincount(cdist(b, b[:4]).argmin(1)) for b in blocks])
-    )
+    np.testing.assert_array_equal(calls[-1][1], np.ravel([np.bincount(cdist(b, b[:4]).argmin(1)) for b in blocks]))
 
 
 def test_mr_kmeans_finds_far_clusters_by_default(force_blocks):

@@ -63,9 +63,7 @@ def save_model(
     """Write a run folder that has no labels."""
     recipe = {"kind": "model", "once": secrets.token_hex()}
     seed = model.settings.seed
-    with open_run(
-        path, recipe, [], seed=seed, overwrite=overwrite, storage_options=storage_options
-    ) as folder:
+    with open_run(path, recipe, [], seed=seed, overwrite=overwrite, storage_options=storage_options) as folder:
         k = len(model.centers)
         facts = _write_models(folder, {k: model}, {} if tally is None else {k: tally}, k)
         folder.finish({"kind": "model", **facts, **_of_fit(model), "passes": model.n_passes})

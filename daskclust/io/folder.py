@@ -104,9 +104,7 @@ class RunFolder:
         earlier = [self.staging.child(step) for step in self._steps]
         outside = [p for p in paths if not any(step.holds(Place.of(p)) for step in earlier)]
         layout.check_apart(self.place, outside)
-        folder = RunFolder(
-            self.staging.child(name), recipe, inputs, self.seed if seed is None else seed, self._lock
-        )
+        folder = RunFolder(self.staging.child(name), recipe, inputs, self.seed if seed is None else seed, self._lock)
         with folder._working(overwrite=True, reuse=True):
             yield folder
         if folder.summary is not None:
@@ -187,11 +185,7 @@ class RunFolder:
             self.notes.append("Resuming the unfinished run.")
         else:
             if plans:
-                why = (
-                    "had other parameters or input"
-                    if self._resumable
-                    else "read an input with no fingerprint"
-                )
+                why = "had other parameters or input" if self._resumable else "read an input with no fingerprint"
                 self.notes.append(f"Starting again: the unfinished run {why}.")
             self._plan["id"] = secrets.token_hex(12)
             if self._plan["seed"] is None:

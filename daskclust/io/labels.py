@@ -147,9 +147,7 @@ def _is_regular(tiling: Tiling) -> bool:
     return tiling.edges is not None and all(map(np.array_equal, tiling.edges, _chunks(tiling).edges or ()))
 
 
-def _write_chunk(
-    arrays: Mapping[str, Any], scratch: Place, layout: Tiling, chunks: Tiling, index: int
-) -> None:
+def _write_chunk(arrays: Mapping[str, Any], scratch: Place, layout: Tiling, chunks: Tiling, index: int) -> None:
     def part(name: str, _: int, place: tuple[int, ...], region: Region) -> np.ndarray:
         block = int(np.ravel_multi_index(place, layout.grid))
         values = getattr(checkpoints.load(scratch.child(str(block))), name)
@@ -182,9 +180,7 @@ def _write_table(file: Place, scratch: Place, n_blocks: int, cosine: bool, rows:
             stop, ids = start + len(labels), ids.cast(id_schema)
             measures = [distances, 1 - np.square(distances, dtype=np.float64) / 2][: 1 + cosine]
             columns = [labels, *(pa.array(each, pa.float64(), from_pandas=True) for each in measures)]
-            writer.write_table(
-                pa.table([*(ids.columns or [np.arange(start, stop)]), *columns], schema=schema)
-            )
+            writer.write_table(pa.table([*(ids.columns or [np.arange(start, stop)]), *columns], schema=schema))
             if ids.num_columns:
                 here = np.flatnonzero((rows >= start) & (rows < stop))
                 places[here] = places.max() + 1 + np.arange(len(here))

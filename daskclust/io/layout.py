@@ -49,9 +49,7 @@ def read_summary(folder: Place) -> dict[str, Any]:
     try:
         summary = read_json(folder.child(SUMMARY))
     except OSError as error:
-        raise InputError(
-            f"{folder} cannot be read ({error}). Check the path and your access to it."
-        ) from error
+        raise InputError(f"{folder} cannot be read ({error}). Check the path and your access to it.") from error
     if summary is not None:
         if summary["format_version"] > FORMAT_VERSION:
             raise InputError(
@@ -61,12 +59,9 @@ def read_summary(folder: Place) -> dict[str, Any]:
         return summary
     if UNFINISHED in folder.names():
         raise InputError(
-            f"The run in {folder} is unfinished. If it is not still running, run the same command again to "
-            "resume it."
+            f"The run in {folder} is unfinished. If it is not still running, run the same command again to resume it."
         )
-    fault = (
-        f"has no {SUMMARY} of daskclust's" if folder.names() or folder.is_file() else "is missing or empty"
-    )
+    fault = f"has no {SUMMARY} of daskclust's" if folder.names() or folder.is_file() else "is missing or empty"
     raise InputError(f"{folder} is not a finished run: it {fault}. Give the output folder of a run.")
 
 
@@ -75,9 +70,7 @@ def check_apart(folder: Place, paths: Iterable[str]) -> None:
     for path in paths:
         source = Place.of(path.rpartition("::")[2] if "://" in path else path)
         if folder.holds(source) or source.holds(folder):
-            raise InputError(
-                f"The output {folder} overlaps the input {source}. Choose an output outside the input."
-            )
+            raise InputError(f"The output {folder} overlaps the input {source}. Choose an output outside the input.")
 
 
 def check_free(folder: Place, overwrite: bool) -> list[str]:

@@ -72,10 +72,7 @@ def close(result: Place, attrs: Mapping[str, Any]) -> None:
 
 def coordinates(coords: Mapping[str, Variable]) -> dict[str, Variable]:
     """The input's coordinates, under the names that they have in a result."""
-    return {
-        own_name(name): ([*map(own_name, dims)], values, attrs)
-        for name, (dims, values, attrs) in coords.items()
-    }
+    return {own_name(name): ([*map(own_name, dims)], values, attrs) for name, (dims, values, attrs) in coords.items()}
 
 
 def links(coords: Mapping[str, Variable], dims: Sequence[str]) -> dict[str, str]:

@@ -46,9 +46,7 @@ def lazy_array(
     )
     shared = TaskRef(f"{phase}-plan-{token}")
     graph = source.graph()
-    graph[shared.key] = DataNode(
-        shared.key, (replace(source.reader, tiling=layout), function, points.features)
-    )
+    graph[shared.key] = DataNode(shared.key, (replace(source.reader, tiling=layout), function, points.features))
     for index, key in enumerate(flatten(form.__dask_keys__())):
         graph[key] = Task(key, _tile, shared, index, *source.arguments(index))
     rebuild, arguments = form.__dask_postpersist__()
@@ -65,9 +63,7 @@ def _tile(
     if block.census.first_gap and not reader.omit:
         row, column = block.census.first_gap
         if reader.tiling.edges is None:
-            raise gap_error(
-                f"Row {reader.tiling.locate(np.array(row))[1]} of block {index}", column, features
-            )
+            raise gap_error(f"Row {reader.tiling.locate(np.array(row))[1]} of block {index}", column, features)
         raise gap_error(f"Row {row}", column, features)
     values = function(block)
     if reader.tiling.edges is None:

@@ -203,9 +203,7 @@ class Run:
         layout = self.measure(points)
         numbers = np.asarray(numbers, np.int64)
         if len(outside := numbers[(numbers < 0) | (numbers >= layout.n_rows)]):
-            raise InputError(
-                f"There is no row {outside[0]}: the data have {layout.n_rows:,} rows, numbered from 0."
-            )
+            raise InputError(f"There is no row {outside[0]}: the data have {layout.n_rows:,} rows, numbered from 0.")
         if not len(numbers):
             return np.empty((0, points.n_features), working_dtype(points.dtype))
         blocks, positions = layout.locate(numbers)
@@ -213,9 +211,7 @@ class Run:
         parts = self.reduce(points, "take-rows", leaf, concatenate, blocks=np.unique(blocks).tolist())
         rows = np.concatenate(parts)[np.argsort(np.argsort(blocks, kind="stable"))]
         if len(gaps := numbers[np.isnan(rows[:, 0])]):
-            raise InputError(
-                f"Row {gaps[0]} has a missing value, so it cannot be a center. Choose another row."
-            )
+            raise InputError(f"Row {gaps[0]} has a missing value, so it cannot be a center. Choose another row.")
         return rows
 
     def stage(self, points: Points) -> None:

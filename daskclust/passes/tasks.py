@@ -110,9 +110,7 @@ class Source:
     def of(cls, points: Points, carry: bool = False) -> "Source":
         feeds = points.learned.get("rows", points.rows), points.weights, points.carried if carry else None
         reads = tuple(feed.read if feed else None for feed in feeds)
-        return cls(
-            Reader(points.name, reads, points.tiling, points.scaling, points.nan_policy != "raise"), feeds
-        )
+        return cls(Reader(points.name, reads, points.tiling, points.scaling, points.nan_policy != "raise"), feeds)
 
     @property
     def has_upstream(self) -> bool:

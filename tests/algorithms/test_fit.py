@@ -29,9 +29,7 @@ SHAPES = {
     init=st.sampled_from(["coreset", "coreset", "k-means||", "k-means++"]),
     effort=st.sampled_from(["fast", "balanced"]),
 )
-def test_awkward_data_get_centers_that_are_all_used_and_an_exact_cost(
-    seed, shape, estimator, metric, init, effort
-):
+def test_awkward_data_get_centers_that_are_all_used_and_an_exact_cost(seed, shape, estimator, metric, init, effort):
     rng = np.random.default_rng(seed)
     n, d, k = rng.choice([40, 3000]), rng.choice([1, 3, 20]), int(rng.choice([1, 2, 7, 30]))
     rows = SHAPES[shape](rng, (n, d)).astype(rng.choice(["f4", "f8"]))

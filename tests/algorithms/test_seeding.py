@@ -36,18 +36,14 @@ def test_plain_draws_follow_the_d2_distribution(chunks, config):
         points = daskclust.open(da.from_array(rows, (chunks, 1)) if chunks else rows, weights=weights)
         draws = [daskclust.kmeans_plusplus(points, 3, random_state=seed)[1] for seed in range(500)]
     seen, orders = Counter(map(tuple, draws)), list(itertools.permutations(range(4), 3))
-    assert (
-        chisquare([seen[o] for o in orders], [500 * d2_chance(rows, weights, o) for o in orders]).pvalue
-        > 1e-3
-    )
+    assert chisquare([seen[o] for o in orders], [500 * d2_chance(rows, weights, o) for o in orders]).pvalue > 1e-3
 
 
 @pytest.mark.parametrize("config", [{}, OUT_OF_CORE])
 def test_the_mean_cost_of_plain_draws_is_within_the_proven_ratio(config):
     rows = np.array([0, 1, 2, 30, 31, 500, 502, 9000, 9001.0])[:, None]
     optimum = min(
-        sum(part.var() * len(part) for part in np.split(rows, cuts))
-        for cuts in itertools.combinations(range(1, 9), 3)
+        sum(part.var() * len(part) for part in np.split(rows, cuts)) for cuts in itertools.combinations(range(1, 9), 3)
     )
     with dask.config.set(config):
         seeds = [daskclust.kmeans_plusplus(rows, 4, random_state=seed)[0] for seed in range(100)]

@@ -11,7 +11,6 @@ from daskclust.core.groups import Groups
 from daskclust.core.metrics import Metric
 from daskclust.errors import InputError
 
-
 METRICS = {
     "euclidean": ("euclidean", {}),
     "manhattan": ("cityblock", {}),

@@ -73,7 +73,6 @@ def test_threads_change_no_bit(name, centers):
     goal, effort = Objective.of(name, EUCLIDEAN, centers), EFFORTS["fast"]._replace(n_init=2)
     with ThreadPoolExecutor(2) as pool:
         shared, alone = (
-            solve(summary, 50, goal, effort, np.random.default_rng(1), crew)[0]
-            for crew in (Crew(pool, 3), ALONE)
+            solve(summary, 50, goal, effort, np.random.default_rng(1), crew)[0] for crew in (Crew(pool, 3), ALONE)
         )
     np.testing.assert_array_equal(shared, alone)

@@ -91,9 +91,7 @@ def test_every_kind_of_fit_resumes_to_the_same_model(tmp_path, make_store, force
     model = None
     while model is None:
         with suppress(KeyboardInterrupt):
-            model = fit(
-                daskclust.open(store), settings, Run(interrupt, checkpoints=Place.of(tmp_path / "kept"))
-            )
+            model = fit(daskclust.open(store), settings, Run(interrupt, checkpoints=Place.of(tmp_path / "kept")))
         assert len(blocks) < 500
     assert_same(model, fit(daskclust.open(store), settings, Run()))
 
@@ -157,9 +155,7 @@ def test_each_variable_has_centers_in_its_own_dimensions_and_units(tmp_path):
         },
         {"level": [850, 500], "cluster": np.arange(6) * 10},
     )
-    result = written(tmp_path, daskclust.open(fields, features="level", columns=["t", "p"])).sortby(
-        "centers_p"
-    )
+    result = written(tmp_path, daskclust.open(fields, features="level", columns=["t", "p"])).sortby("centers_p")
     assert result.centers_t.sel(level=500).values.tolist() == [260, 280]
     assert (result.centers_p.dims, result.centers_p.values.tolist()) == (("cluster",), [1, 5])
     assert (result.centers_t.units, result.centers_p.units) == ("K", "Pa")
@@ -176,9 +172,7 @@ def test_a_table_gets_labels_and_the_nearest_ids_and_its_text_stays_text(tmp_pat
     np.testing.assert_array_equal(labels.distance, [1, 0, 1, 1, 0, 1, np.nan])
     with (tmp_path / "centers.csv").open(newline="") as file:
         centers = list(csv.DictReader(file))
-    shown = [
-        [centers[c][key] for key in ("nearest_id", "size_", "'=1+1", "size")] for c in labels.cluster[:4:3]
-    ]
+    shown = [[centers[c][key] for key in ("nearest_id", "size_", "'=1+1", "size")] for c in labels.cluster[:4:3]]
     assert shown == [["'@b", "3", "1.0", "-3.0"], ["e;=1", "3", "51.0", "-3.0"]]
     assert '"e;=1"' in (tmp_path / "centers.csv").read_text()
     assert labels.cluster[6] == -1

@@ -74,9 +74,7 @@ def test_a_flipped_bit_is_caught(tmp_path):
         zarr.open_array(tmp_path / "result.zarr/labels")[:]
 
 
-@pytest.mark.parametrize(
-    ("lengths", "lost"), [([4, 4], "result/result.zarr/labels/c/1"), ([1, 4], "scratch/1")]
-)
+@pytest.mark.parametrize(("lengths", "lost"), [([4, 4], "result/result.zarr/labels/c/1"), ([1, 4], "scratch/1")])
 def test_labels_lost_from_the_disk_never_pass_for_a_result(tmp_path, lengths, lost):
     def meddle():
         next(tmp_path.glob(f"unfinished/*/{lost}")).write_bytes(b"")

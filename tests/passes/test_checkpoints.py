@@ -55,9 +55,7 @@ def interrupt(make_points, store, spell, n_blocks, after):
 
 
 @pytest.mark.parametrize(("n_blocks", "most_tasks"), [(5, 99), (10, 99), (70, 99), (520, 9999), (520, 99)])
-def test_a_pass_cut_off_at_80_percent_reads_little_again(
-    make_points, store, spell, monkeypatch, n_blocks, most_tasks
-):
+def test_a_pass_cut_off_at_80_percent_reads_little_again(make_points, store, spell, monkeypatch, n_blocks, most_tasks):
     monkeypatch.setattr(graph, "MOST_READ_TASKS", most_tasks)
     interrupt(make_points, store, spell, n_blocks, after=0.8 * n_blocks)
     reads, events = [], []
@@ -83,8 +81,7 @@ def test_finished_passes_and_calls_are_replayed_and_still_counted(make_points, s
     def fit():
         run, points = Run(checkpoints=store), make_points(range(4), [1, 3], work.append, known=False)
         sums = [
-            run.reduce(points, "test-sum", lambda b, n=n: n * b.rows.sum(), lambda parts, _: sum(parts))
-            for n in (1, 2)
+            run.reduce(points, "test-sum", lambda b, n=n: n * b.rows.sum(), lambda parts, _: sum(parts)) for n in (1, 2)
         ]
         solved = run.call(points, "test-solve", lambda crew: work.append("solve") or 5)
         return sums, solved, run.n_passes, points.n_rows
@@ -97,9 +94,7 @@ def test_finished_passes_and_calls_are_replayed_and_still_counted(make_points, s
 def test_a_pass_that_is_not_kept_always_runs(make_points, store):
     reads = []
     for _ in range(2):
-        Run(checkpoints=store).reduce(
-            make_points([1], [1], reads.append), "test-a", nothing, nothing, keep=False
-        )
+        Run(checkpoints=store).reduce(make_points([1], [1], reads.append), "test-a", nothing, nothing, keep=False)
     assert reads == [0, 0]
 
 

@@ -43,9 +43,7 @@ def test_the_graph_of_a_huge_array_is_small():
     def count(tasks, key):
         raise Built(len(tasks))
 
-    points = Points(
-        Feed(nothing), Tiling.of({"row": [1 << 17] * 300_000}), Features.plain(64), np.dtype("f4")
-    )
+    points = Points(Feed(nothing), Tiling.of({"row": [1 << 17] * 300_000}), Features.plain(64), np.dtype("f4"))
     with dask.config.set(scheduler=count), pytest.raises(Built) as built:
         Run().reduce(points, "test-sum", nothing, nothing)
     assert built.value.args[0] < 6000

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_name
 
 from daskclust.core.crew import ALONE, Crew
 from daskclust.core.groups import Groups
@@ -27,6 +28,8 @@ _NAMED_POWERS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 _NONE = np.empty(0, np.int32)
 # The most entries in a table of distances that is only a step on the way.
 TABLE_ENTRIES = 1 << 19
+# Zen cores subtract and multiply on separate units, so direct differences cost them little more than dot products.
+DOT_WORK = 1 << 15 if get_host_cpu_name().startswith("znver") else 1500
 
 
 class Nearest(NamedTuple):
@@ -113,7 +116,7 @@ class Metric:
         if self.function:
             self._search_by_function(rows, among, centers, candidates, found)
         elif n:
-            arguments = (rows, *among, centers, *candidates, self.form, self.p, slack, *found)
+            arguments = (rows, *among, centers, *candidates, self.form, self.p, slack, DOT_WORK, *found)
             each = len(candidates.members) / (len(candidates.starts) - 1)
             work = n * (each + 6) * (rows.shape[1] + 4)
             crew.split(lambda begin, end: kernels.search(*arguments, begin, end), n, work)
@@ -127,7 +130,7 @@ class Metric:
             return np.ascontiguousarray(self._call(rows, centers).T)
         table = np.empty(k * n, rows.dtype)
         if k and n:
-            everyone = (np.arange(k, dtype=np.int32), np.array([0, k]), self.form, self.p, 0.0)
+            everyone = (np.arange(k, dtype=np.int32), np.array([0, k]), self.form, self.p, 0.0, DOT_WORK)
             arguments = (rows, _NONE, np.array([0, n]), centers, *everyone, _NONE, table, table[:0])
             crew.split(lambda begin, end: kernels.search(*arguments, begin, end), n, table.size * (rows.shape[1] + 4))
         return table.reshape(k, n)

@@ -4,6 +4,7 @@ It is an LLVM vector type, so it becomes one AVX-512 register, two of AVX2, or f
 Arrays are addressed by flat position, whatever their number of dimensions.
 """
 
+import copy
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -96,6 +97,30 @@ def operation(typing: Callable[..., Any]) -> Any:
 
     variadic.__name__, variadic.__doc__ = typing.__name__, typing.__doc__
     return intrinsic(variadic)
+
+
+def outlined(emit: Callable[..., None]) -> Callable[..., None]:
+    """Emit a loop as a function of its own. Inside a long kernel, LLVM spills its registers to memory."""
+
+    def call(e: Emitter, *values: ir.Value) -> None:
+        module, signature = e.builder.module, ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        function = ir.Function(module, signature, module.get_unique_name("loop"))
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        function.attributes.add("optsize")  # unrolling would spill them too
+        inner = copy.copy(e)
+        inner.builder = ir.IRBuilder(function.append_basic_block())
+        emit(inner, *function.args)
+        inner.builder.ret_void()
+        e.builder.call(function, values)
+
+    return call
+
+
+@operation
+def width(like: Any) -> Any:
+    """The number of lanes, as a constant."""
+    return types.intp, lambda e, _: cgutils.intp_t(e.type.count)
 
 
 @operation

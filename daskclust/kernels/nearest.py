@@ -6,8 +6,8 @@ Distances here are *reduced*: squared for the Euclidean form, and plain for the 
 import numpy as np
 
 from daskclust.kernels.jit import kernel
-from daskclust.kernels.lanes import BYTES, absolute, any_less, if_less, load, splat, sqrt, store
-from daskclust.kernels.tiles import NARROW, WIDE, few_squares, maxima, pack, prefetch, products, squares, sums
+from daskclust.kernels.lanes import BYTES, absolute, any_less, if_less, load, splat, sqrt, store, width
+from daskclust.kernels.tiles import NARROW, WIDE, few_squares, fold, maxima, pack, prefetch, products, squares, sums
 
 EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI = range(4)
 _DOT = 4
@@ -16,8 +16,9 @@ _DOT = 4
 _BATCH = 8 * WIDE
 # Dot products halve the arithmetic, but need centered copies, a guard and the winner measured again.
 _DOT_COLUMNS = 12
-_DOT_WORK = 1500
 _DOT_ROWS = 32
+# Scattered rows of a larger array are fetched one tile ahead.
+_CACHED_VALUES = 1 << 17
 
 
 @kernel
@@ -51,7 +52,7 @@ def _minkowski(tile: np.ndarray, centers: np.ndarray, j: int, p: float, out: np.
     A power is a product over the binary digits of its exponent: squares for the whole part, and
     square roots for the fraction. Both are vector instructions, which ``pow`` is not.
     """
-    lanes, d = BYTES // tile.itemsize, centers.shape[1]
+    lanes, d = width(tile), centers.shape[1]
     zero, one = splat(tile, 0.0), splat(tile, 1.0)
     largest = load(out, slot * lanes)
     scale = if_less(zero, largest, largest, one)
@@ -110,6 +111,7 @@ def search(
     form: int,
     p: float,
     slack: float,
+    dot_work: int,
     labels: np.ndarray,
     nearest: np.ndarray,
     second: np.ndarray,
@@ -123,25 +125,29 @@ def search(
     row ``q`` if ``order`` is empty. Results go to ``labels[q]``, ``nearest[q]`` and, unless it is empty,
     ``second[q]``. If ``labels`` is empty, ``nearest`` gets the whole flat (candidates, positions) table.
 
+    Euclidean groups with at least ``dot_work`` values in their centers are measured by dot products.
+
     Only tiles that start in ``begin:end`` are done, so threads can share the work and change no bit.
 
     Rounding is bounded for each row. Where it could hide a nearer center and exceeds ``slack`` times the
     distance, the row is settled by direct differences in float64. Ties go to the first candidate.
     """
-    d, lanes, n = rows.shape[1], BYTES // rows.itemsize, starts[len(starts) - 1]
+    d, lanes, n = rows.shape[1], width(rows), starts[len(starts) - 1]
     rounding = (d + 6) * (2.0**-24 if rows.itemsize == 4 else 2.0**-53)
     most = 0
     for g in range(len(starts) - 1):
         count = candidate_starts[g + 1] - candidate_starts[g]
         most = count if count > most else most
     may_dot = form == EUCLIDEAN and len(labels) > 0 and d >= _DOT_COLUMNS
-    space = np.empty((d + _BATCH + 6) * lanes + 2 * d + most * (d + 1 if may_dot else 1), rows.dtype)
-    space = space[np.int64(-np.int64(space.ctypes.data) % BYTES) // rows.itemsize :]
-    tile, out, found = space, space[d * lanes :], space[(d + _BATCH) * lanes :]
-    origin = found[5 * lanes :]
-    zeros, norms, moved = origin[d:], origin[2 * d :], origin[2 * d + most :]
-    for f in range(d):
-        zeros[f] = 0
+    padded = d + 4
+    space = np.empty((padded + _BATCH + 6) * lanes + 2 * padded + WIDE + most * (d + 1 if may_dot else 1), rows.dtype)
+    tile = space[np.int64(-np.int64(space.ctypes.data) % BYTES) // rows.itemsize :]
+    out = tile[padded * lanes :]
+    found = out[_BATCH * lanes :]  # five vectors: winner, least, second least, doubt, length
+    lengths, origin = found[4 * lanes :], found[5 * lanes :]
+    zeros, norms, moved = origin[padded:], origin[2 * padded :], origin[2 * padded + most + WIDE :]
+    for f in range(2 * padded + most + WIDE):
+        origin[f] = 0
     row_offsets = np.empty(2 * (lanes + most + WIDE), np.int64)
     numbers, offsets = row_offsets[lanes:], row_offsets[2 * lanes :]
     moved_offsets = offsets[most + WIDE :]
@@ -158,36 +164,38 @@ def search(
         for j in range(k + WIDE):
             offsets[j] = chosen[j if j < k else 0] * d
             moved_offsets[j] = j * d if j < k else 0
-        dot = may_dot and k * d >= _DOT_WORK and k > 2 * WIDE and stop - starts[g] >= _DOT_ROWS
+        dot = may_dot and k * d >= dot_work and k > 2 * WIDE and stop - starts[g] >= _DOT_ROWS
         reach = np.sqrt(_center(centers, chosen, origin, moved, norms)) if dot else 0.0
         how = _DOT if dot else form
         while first < last:
             m = lanes if first + lanes < stop else stop - first
+            highest = 0
             for r in range(lanes):
                 q = first + r if r < m else first
                 numbers[r] = order[np.uint64(q)] if len(order) else q
                 row_offsets[r] = numbers[r] * d
-            if len(order) and first + 2 * lanes < n:
-                for r in range(lanes):
-                    for f in range(0, d if d < 4 * lanes else 4 * lanes, lanes):
-                        prefetch(rows, order[first + lanes + r] * d + f)
-            lengths = pack(rows, row_offsets, d, origin if how == _DOT else zeros, tile)
+                highest = row_offsets[r] if row_offsets[r] > highest else highest
+            if len(order) and first + 2 * lanes < n and rows.size > _CACHED_VALUES:
+                for f in range(0, d if d < 4 * lanes else 4 * lanes, lanes):
+                    for r in range(lanes):
+                        prefetch(rows, order[np.uint64(first + lanes + r)] * d + f)
+            pack(rows, row_offsets, d, rows.size - highest, origin if how == _DOT else zeros, tile, lengths)
 
-            best = runner = splat(rows, np.inf)
-            winner = index = splat(rows, 0.0)
+            store(found, 0, splat(rows, 0.0))
+            store(found, lanes, splat(rows, np.inf))
+            store(found, 2 * lanes, splat(rows, np.inf))
             for j0 in range(0, k, _BATCH):
                 count = _BATCH if j0 + _BATCH < k else k - j0
-                for j in range(0, count, WIDE):
-                    if how == _DOT:
-                        products(tile, d, moved, moved_offsets, j0 + j, out, j)
-                    elif how == EUCLIDEAN and count - j > NARROW:
-                        squares(tile, d, centers, offsets, j0 + j, out, j)
-                    elif how == EUCLIDEAN:
-                        few_squares(tile, d, centers, offsets, j0 + j, out, j)
-                    elif how == MANHATTAN:
-                        sums(tile, d, centers, offsets, j0 + j, out, j)
-                    else:
-                        maxima(tile, d, centers, offsets, j0 + j, out, j)
+                if how == _DOT:
+                    products(tile, d, moved, moved_offsets, norms, j0, count, out)
+                elif how == EUCLIDEAN and count > 2 * NARROW:
+                    squares(tile, d, centers, offsets, zeros, j0, count, out)
+                elif how == EUCLIDEAN:
+                    few_squares(tile, d, centers, offsets, zeros, j0, count, out)
+                elif how == MANHATTAN:
+                    sums(tile, d, centers, offsets, zeros, j0, count, out)
+                else:
+                    maxima(tile, d, centers, offsets, zeros, j0, count, out)
                 if how == MINKOWSKI:
                     for j in range(count):
                         _minkowski(tile, centers, chosen[j0 + j], p, out, j)
@@ -198,25 +206,17 @@ def search(
                         else:
                             for r in range(m):
                                 nearest[(j0 + j) * n + first + r] = out[j * lanes + r]
-                    continue
-                for j in range(count):
-                    value = load(out, j * lanes)
-                    if how == _DOT:
-                        value = value + splat(rows, norms[np.uint64(j0 + j)])
-                    loser = if_less(value, best, best, value)
-                    runner = if_less(loser, runner, loser, runner)
-                    winner = if_less(value, best, index, winner)
-                    best = if_less(best, value, best, value)
-                    index = index + splat(rows, 1.0)
+                else:
+                    fold(out, count, j0, found)
             if len(labels) == 0:
                 first += lanes
                 continue
 
-            store(found, 0, winner)
+            best, runner = load(found, lanes), load(found, 2 * lanes)
             margin = runner - best
             if how == _DOT:
                 for r in range(lanes):
-                    i, c = np.uint64(numbers[r]), np.uint64(chosen[np.uint64(found[r])])
+                    i, c = np.uint64(numbers[r]), np.uint64(chosen[np.uint32(np.int32(found[r]))])
                     total = zeros[0]
                     for f in range(d):
                         gap = rows[i, f] - centers[c, f]
@@ -225,7 +225,7 @@ def search(
                 best = load(found, lanes)
                 runner = best + margin
                 # A center that could win is no farther from the origin than the row, plus the distance.
-                length = sqrt(lengths)
+                length = sqrt(load(lengths, 0))
                 rival = length + sqrt(best)
                 rival = if_less(rival, splat(rows, reach), rival, splat(rows, reach))
                 error = splat(rows, 2 * rounding) * (rival * (rival + length + length) + best)
@@ -252,11 +252,16 @@ def search(
                             elif exact < next_low:
                                 next_low = exact
                         found[lanes + r], found[2 * lanes + r] = low, next_low
-            for r in range(m):
-                labels[np.uint64(first + r)] = chosen[np.uint32(found[r])]
-                nearest[np.uint64(first + r)] = found[np.uint64(lanes + r)]
-            if len(second):
+            if m == lanes:
+                for r in range(lanes):
+                    labels[np.uint64(first + r)] = chosen[np.uint32(np.int32(found[r]))]
+                store(nearest, first, load(found, lanes))
+                if len(second):
+                    store(second, first, load(found, 2 * lanes))
+            else:
                 for r in range(m):
-                    second[np.uint64(first + r)] = found[np.uint64(2 * lanes + r)]
+                    labels[first + r], nearest[first + r] = chosen[np.int32(found[r])], found[lanes + r]
+                    if len(second):
+                        second[first + r] = found[2 * lanes + r]
             first += lanes
             how = _DOT if dot else form

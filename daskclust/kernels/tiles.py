@@ -1,4 +1,4 @@
-"""The two innermost loops: transpose rows into a tile, and measure a tile against a panel of centers.
+"""The innermost loops: transpose rows into a tile, measure it against panels of centers, and keep the nearest.
 
 A tile holds one row in each lane, so a distance is summed down the columns with no horizontal step.
 """
@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from daskclust.kernels.lanes import Emitter, Lanes, operation
+from daskclust.kernels.lanes import Emitter, operation, outlined
 
 # Six sums, the tile's column and one center's value fill the 16 registers of AVX2.
 WIDE = 6
@@ -36,33 +36,65 @@ def _transpose(e: Emitter, rows: list[ir.Value], column: ir.Value) -> list[ir.Va
 
 
 @operation
-def pack(rows: Any, offsets: Any, n_columns: Any, origin: Any, tile: Any) -> Any:
-    """Fill ``tile`` with the rows at flat ``offsets``, less ``origin``. Returns their squared lengths."""
+def pack(rows: Any, offsets: Any, n_columns: Any, n_readable: Any, origin: Any, tile: Any, lengths: Any) -> Any:
+    """Fill ``tile`` with the rows at flat ``offsets``, less ``origin``, and ``lengths`` with their squared lengths.
 
-    def emit(e: Emitter, data: Any, offsets: Any, d: Any, origin: Any, tile: Any) -> ir.Value:
+    Columns are read 16 bytes at a time, past the end of a row if ``n_readable`` values from each offset allow it.
+    ``tile`` and ``origin`` have room for that.
+    """
+
+    @outlined
+    def emit(e: Emitter, data: Any, offsets: Any, d: Any, readable: Any, origin: Any, tile: Any, lengths: Any) -> None:
         b, count, step = e.builder, e.type.count, 128 // e.bits
         starts = [e.at(data, b.load(e.at(offsets, lane))) for lane in range(count)]
-        lengths = cgutils.alloca_once_value(b, e.type(None))
+        running = cgutils.alloca_once_value(b, e.type(None))
 
-        def keep(column: ir.Value, vectors: list[ir.Value]) -> None:
+        def keep(column: ir.Value, vectors: list[ir.Value], ragged: bool = False) -> None:
             total = e.type(None)
             for i, vector in enumerate(vectors):
                 vector = b.fsub(vector, e.splat(b.load(e.at(origin, column, i))))
-                e.store(e.at(tile, b.mul(column, column.type(count)), i * count), vector)
-                total = e.call("fmuladd", vector, vector, total)
-            b.store(b.fadd(b.load(lengths), total), lengths)
+                e.store(e.at(tile, b.mul(column, d.type(count)), i * count), vector)
+                more = e.call("fmuladd", vector, vector, total)
+                total = b.select(b.icmp_signed("<", b.add(column, d.type(i)), d), more, total) if ragged else more
+            b.store(b.fadd(b.load(running), total), running)
 
         whole = b.and_(d, d.type(-step))
         with cgutils.for_range_slice(b, d.type(0), whole, d.type(step)) as (column, _):
             keep(column, _transpose(e, starts, column))
-        with cgutils.for_range_slice(b, whole, d, d.type(1)) as (column, _):
-            vector = e.type(None)
-            for lane, start in enumerate(starts):
-                vector = b.insert_element(vector, b.load(e.at(start, column)), ir.IntType(32)(lane))
-            keep(column, [vector])
-        return b.load(lengths)
+        ahead = b.and_(b.icmp_signed("<", whole, d), b.icmp_signed("<=", b.add(whole, d.type(step)), readable))
+        with b.if_else(ahead) as (together, singly):
+            with together:
+                keep(whole, _transpose(e, starts, whole), ragged=True)
+            with singly, cgutils.for_range_slice(b, whole, d, d.type(1)) as (column, _):
+                vector = e.type(None)
+                for lane, start in enumerate(starts):
+                    vector = b.insert_element(vector, b.load(e.at(start, column)), ir.IntType(32)(lane))
+                keep(column, [vector])
+        e.store(lengths, b.load(running))
 
-    return Lanes(rows.dtype), emit
+    return types.void, emit
+
+
+@operation
+def fold(distances: Any, count: Any, first: Any, found: Any) -> Any:
+    """Update the vectors in ``found`` (winner, least, second least) with those of centers ``first`` and on."""
+
+    @outlined
+    def emit(e: Emitter, distances: Any, count: Any, first: Any, found: Any) -> None:
+        b, lanes = e.builder, e.type.count
+        winner, best, runner = (cgutils.alloca_once_value(b, e.load(e.at(found, i * lanes))) for i in range(3))
+        index = cgutils.alloca_once_value(b, e.splat(b.sitofp(first, e.type.element)))
+        with cgutils.for_range(b, count) as loop:
+            value, least = e.load(e.at(distances, b.mul(loop.index, count.type(lanes)))), b.load(best)
+            loser = e.if_less(value, least, least, value)
+            b.store(e.if_less(loser, b.load(runner), loser, b.load(runner)), runner)
+            b.store(e.if_less(value, least, b.load(index), b.load(winner)), winner)
+            b.store(e.if_less(least, value, least, value), best)
+            b.store(b.fadd(b.load(index), e.splat(e.type.element(1))), index)
+        for i, result in enumerate((winner, best, runner)):
+            e.store(e.at(found, i * lanes), b.load(result))
+
+    return types.void, emit
 
 
 @operation
@@ -81,24 +113,33 @@ def prefetch(array: Any, position: Any) -> Any:
 Step = Callable[[Emitter, ir.Value, ir.Value, ir.Value], ir.Value]
 
 
-def _panel(step: Step, width: int) -> Any:
-    def panel(tile: Any, n_columns: Any, centers: Any, offsets: Any, first: Any, out: Any, slot: Any) -> Any:
-        """Sum ``step`` down the columns for the centers at ``offsets[first:]``, into vectors ``out[slot:]``."""
+def _panels(step: Step, width: int, biased: bool = False) -> Any:
+    def panels(tile: Any, n_columns: Any, centers: Any, offsets: Any, bias: Any, first: Any, n: Any, out: Any) -> Any:
+        """Sum ``step`` down the columns for ``n`` centers from ``offsets[first]`` on, one vector each in ``out``.
 
-        def emit(e: Emitter, tile: Any, d: Any, centers: Any, offsets: Any, first: Any, out: Any, slot: Any) -> None:
+        ``n`` is rounded up to whole panels. If ``biased``, sums start from the centers' entries in ``bias``.
+        """
+
+        @outlined
+        def emit(
+            e: Emitter, tile: Any, d: Any, centers: Any, offsets: Any, bias: Any, first: Any, n: Any, out: Any
+        ) -> None:
             b, count = e.builder, e.type.count
-            starts = [e.at(centers, b.load(e.at(offsets, first, j))) for j in range(width)]
-            sums = [cgutils.alloca_once_value(b, e.type(None)) for _ in starts]
-            with cgutils.for_range(b, d) as loop:
-                column = e.load(e.at(tile, b.mul(loop.index, d.type(count))))
-                for start, total in zip(starts, sums, strict=True):
-                    b.store(step(e, column, e.splat(b.load(e.at(start, loop.index))), b.load(total)), total)
-            for j, total in enumerate(sums):
-                e.store(e.at(out, b.mul(slot, d.type(count)), j * count), b.load(total))
+            sums = [cgutils.alloca_once(b, e.type) for _ in range(width)]
+            with cgutils.for_range_slice(b, d.type(0), n, d.type(width)) as (slot, _):
+                starts = [e.at(centers, b.load(e.at(offsets, first, slot, j))) for j in range(width)]
+                for j, total in enumerate(sums):
+                    b.store(e.splat(b.load(e.at(bias, first, slot, j))) if biased else e.type(None), total)
+                with cgutils.for_range(b, d) as loop:
+                    column = e.load(e.at(tile, b.mul(loop.index, d.type(count))))
+                    for start, total in zip(starts, sums, strict=True):
+                        b.store(step(e, column, e.splat(b.load(e.at(start, loop.index))), b.load(total)), total)
+                for j, total in enumerate(sums):
+                    e.store(e.at(out, b.mul(slot, d.type(count)), j * count), b.load(total))
 
         return types.void, emit
 
-    return operation(panel)
+    return operation(panels)
 
 
 def _product(e: Emitter, x: ir.Value, c: ir.Value, total: ir.Value) -> ir.Value:
@@ -119,8 +160,8 @@ def _largest(e: Emitter, x: ir.Value, c: ir.Value, total: ir.Value) -> ir.Value:
     return e.if_less(gap, total, total, gap)
 
 
-products = _panel(_product, WIDE)
-squares = _panel(_square, WIDE)
-few_squares = _panel(_square, NARROW)
-sums = _panel(_sum, WIDE)
-maxima = _panel(_largest, WIDE)
+products = _panels(_product, WIDE, biased=True)
+squares = _panels(_square, WIDE)
+few_squares = _panels(_square, NARROW)
+sums = _panels(_sum, WIDE)
+maxima = _panels(_largest, WIDE)

@@ -51,8 +51,9 @@ def planned_coreset(
     plan = TreePlan.of(points, settings.n_clusters, settings.coreset_size, effort)
     if method == "auto":
         # A random sample of few points for each center misses clusters that k-means++ cannot.
-        small = plan.least < 4 * settings.n_clusters
-        method = "kmeans++" if small else automatic_method(settings.goal, points.n_features, effort)
+        k = settings.n_clusters
+        few = settings.coreset_size != "auto" and plan.root < 16 * k
+        method = "kmeans++" if few else automatic_method(settings.goal, points.n_features, plan.root / k, effort)
     summariser = Summariser(settings.goal, method, effort.n_rough)
     return tree_coreset(points, summariser, plan, settings.n_clusters, settings.seed, run, finish)
 

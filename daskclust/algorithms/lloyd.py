@@ -74,7 +74,7 @@ def _sample(
     whole: Summary, labels: np.ndarray, costs: np.ndarray, k: int, size: int, rng: np.random.Generator
 ) -> Summary:
     size = max(size, 2 * k)
-    return whole if len(whole.points) <= size else whole.keep(*sensitivity(whole, labels, costs, k, size, rng))
+    return whole if len(whole.points) <= size else whole.keep(*sensitivity(whole.weights, labels, costs, k, size, rng))
 
 
 def _leaf(goal: Objective, centers: np.ndarray, plan: TreePlan | None, seed: int, block: Block) -> _Totals:
@@ -137,7 +137,10 @@ def _step(
     moved[empty[: len(donors)]] = totals.far_rows[donors]
     if ids is not None:
         ids[empty[: len(donors)]] = totals.far_ids[donors]
-    settled = not len(donors) and np.square(moved - centers, dtype=np.float64).sum() <= enough
+    # With the labels fixed, a mean still wobbles in its last bits.
+    wobble = 4 * np.finfo(centers.dtype).eps * np.abs(centers).max(axis=0)
+    shifts = np.where(np.abs(moved - centers) > wobble, moved - centers, 0)
+    settled = not len(donors) and np.square(shifts, dtype=np.float64).sum() <= enough
     return _Step(totals.cost, moved, ids, bool(settled))
 
 

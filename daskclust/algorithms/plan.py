@@ -14,6 +14,8 @@ from daskclust.points import Points, block_rows
 from daskclust.points.block import working_dtype
 
 _FEWEST_ROOT_POINTS = 16_384
+# A root is bulky beyond this many bytes for each point that the effort gives a center: 32 MB by default.
+_HANDY_BYTES = 1 << 15
 # With fewer points than this for each center, passes over all rows make up for the summary.
 _USEFUL = 32
 _RESCUE_PASSES = 3
@@ -61,13 +63,14 @@ class TreePlan(NamedTuple):
         n_rows, n_blocks = points.tiling.n_rows, points.tiling.n_blocks
         room = summary_bytes() // point_bytes(points)
         if size == "auto":
-            root = max(effort.root * k, _FEWEST_ROOT_POINTS)
+            handy = effort.root * _HANDY_BYTES // max(point_bytes(points), 128)
+            root = max(min(effort.root * k, handy), max(effort.root // 4, 128) * k, _FEWEST_ROOT_POINTS)
             limit, least = 2 * root, effort.leaf * k
             if n_rows is not None and n_rows <= min(limit, room):
                 return cls(n_rows, n_rows, n_rows, fan_in(), n_rows, n_blocks)
             if n_blocks * least + root <= min(limit, room):  # no union needs reducing
                 return cls(root, min(limit, room), least, fan_in(), n_rows, n_blocks)
-            root, limit = min(root, room // 2), min(limit, room // 2)
+            root, limit = min(root, room // 2), min(max(root, min(limit, room // 16)), room // 2)
         else:
             root = limit = least = int(size) if n_rows is None else min(int(size), max(n_rows, k))
         if root < k or (2 * root > room and n_blocks > 1):
@@ -76,7 +79,8 @@ class TreePlan(NamedTuple):
                 f"bytes, and daskclust.summary-bytes allows {summary_bytes():,}. Raise that Dask config key, "
                 "or ask for fewer centers or a smaller coreset."
             )
-        return cls(root, limit, min(least, root), max(2, min(fan_in(), room // limit)), n_rows, n_blocks)
+        # Beside a merge's inputs there are their union and the nodes that wait, so the inputs get a quarter.
+        return cls(root, limit, min(least, root), max(2, min(fan_in(), room // 4 // limit)), n_rows, n_blocks)
 
     def leaf_size(self, length: int) -> int:
         share = length / self.n_rows if self.n_rows else 1 / self.n_blocks

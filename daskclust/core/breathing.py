@@ -14,6 +14,7 @@ def breathe(best: Clustering, rounds: int, effort: Effort, rng: np.random.Genera
     """Up to ``rounds`` breaths, each shallower after one that failed."""
     k = best.k
     depth, failures, tolerance = min(k, max(3, k // 10)), 0, effort.tolerance
+    rough = tolerance * max(1, 4000 / len(best.rows))  # with few rows, one that changes sides is a large gain
     for _ in range(rounds if k > 1 else 0):
         gains, halves = _try_splits(best, rng)
         if gains.max() <= effort.hope * best.utilities().min():
@@ -23,16 +24,16 @@ def breathe(best: Clustering, rounds: int, effort: Effort, rng: np.random.Genera
         chosen = chosen[gains[chosen] > 0]
         trial = best.copy()
         trial.split(chosen, halves[chosen])
-        trial.descend(8, 10 * tolerance)
+        trial.descend(8, 10 * rough)
         trial.remove(_least_useful(trial, len(chosen)))
-        trial.descend(20, 2 * tolerance)
+        trial.descend(20, 2 * rough)
         gained = best.cost - trial.cost
         if gained > 0:
             best = trial
             best.crew.report(best.cost)
         if gained < 3 * tolerance * best.cost:
             failures += 1
-            if failures > effort.patience and depth <= max(2, k // 100):
+            if failures > min(effort.patience, k // 4) and depth <= max(2, k // 100):
                 break
             depth = max(1 + failures % 2, depth * 2 // 3)
     return best
@@ -54,7 +55,7 @@ def _try_splits(state: Clustering, rng: np.random.Generator) -> tuple[np.ndarray
     )
     found = goal.metric.nearest(rows, halves, state.crew, among=among, candidates=own, slack=ROUGH)
     halves = shifted(
-        halves, mean_offsets(*cluster_offsets(rows, state.pulls, among.unsort(found.labels), halves)), goal
+        halves, mean_offsets(*cluster_offsets(rows, state.pulls, found.labels, halves, among.members)), goal
     )
     found = goal.metric.nearest(rows, halves, state.crew, among=among, candidates=own, slack=ROUGH)
     errors = cluster_costs(found.labels, goal.costs(found.reduced), state.weights[among.members], 2 * k)[1]

@@ -18,6 +18,11 @@ _ROW_STATE = ("labels", "reduced", "second", "margins")
 _CENTER_STATE = ("centers", "anchors", "sums", "totals", "changed", "stale")
 
 
+def neighbour_count(n_columns: int) -> int:
+    """The centers that a row is searched against. A cell has more faces in more dimensions."""
+    return 12 if n_columns <= 3 else 18 if n_columns <= 64 else 48
+
+
 class Clustering:
     """Free centers, and each row's label, kept in step.
 
@@ -39,7 +44,7 @@ class Clustering:
         self.rows, self.weights, self.inner = summary.points, summary.masses, summary.inner
         self.goal, self.crew, self.centers = goal, crew, centers.copy()
         n, d = self.rows.shape
-        self.n_neighbours = 12 if d <= 3 else 18 if d <= 64 else 48
+        self.n_neighbours = neighbour_count(d)
         # In many dimensions a move is nearly at right angles to any one row, so it takes little of a margin.
         self.caution = min(0.7, 1 / math.sqrt(d)) if goal.metric.squared else 1.0
         self._spare, self._order = np.empty((2, n), np.int32)
@@ -69,7 +74,11 @@ class Clustering:
         return twin
 
     def descend(self, iterations: int, tolerance: float) -> None:
-        """Iterate until moving the centers gains less than ``tolerance`` times the cost."""
+        self.iterate(iterations, tolerance)
+        self._survey()
+
+    def iterate(self, iterations: int, tolerance: float) -> None:
+        """Stop when moving the centers gains less than ``tolerance`` times the cost. They end on their means."""
         shifts, erosion = np.zeros((2, self.k))
         arguments = (
             self.goal.metric.unit,
@@ -86,15 +95,13 @@ class Clustering:
             if gain <= tolerance * self.cost:
                 break
         move_centers(self.anchors, self.sums, self.totals, self.changed, 1.0, *arguments)
-        self._survey()
 
-    def look_around(self, everywhere: bool = False) -> None:
-        """Find each center's neighbours again; ``everywhere`` also searches every row against every center."""
+    def look_everywhere(self) -> None:
+        """Search every row against every center, and find each center's neighbours again."""
+        found = self.goal.metric.nearest(self.rows, self.centers, self.crew, slack=ROUGH, second=True)
+        self._record(np.arange(len(self.rows), dtype=np.int32), found)
         self._find_neighbours()
-        if everywhere and self.k > self.n_neighbours:
-            found = self.goal.metric.nearest(self.rows, self.centers, self.crew, slack=ROUGH, second=True)
-            self._record(np.arange(len(self.rows), dtype=np.int32), found)
-            self._add_up()
+        self._add_up()
 
     def split(self, clusters: np.ndarray, halves: np.ndarray) -> None:
         """Replace each of ``clusters`` by two centers, from ``halves`` of shape (clusters, 2, columns)."""

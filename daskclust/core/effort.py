@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Effort(NamedTuple):
     root: int
-    """Points for each center in the summary at the root."""
+    """Points for each center in the summary at the root; down to a quarter of this where that is bulky."""
     leaf: int
     """The fewest points for each center in a block's summary."""
     n_rough: int
@@ -32,7 +32,16 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "fast": Effort(128, 4, 12, 12, 32, 4, 3e9, 0, 0.5, 2e-4, 1, 0, 1e7),
-    "balanced": Effort(256, 16, 48, 64, 64, 16, 3e10, 2, 0.3, 5e-5, 1, 0, 4e7),
-    "best": Effort(1024, 32, 96, 64, 256, 120, 2e11, 24, 0.1, 1e-5, 2, 6, 1e9),
-}
+    "fast": Effort(
+        root=192, leaf=4, n_rough=12, cell_columns=0, search=40, rounds=3, work=3e9, patience=0, hope=0.5,
+        tolerance=3e-4, n_init=1, passes=0, swap_work=1e7,
+    ),
+    "balanced": Effort(
+        root=1024, leaf=16, n_rough=48, cell_columns=16, search=64, rounds=12, work=2e10, patience=2, hope=0.3,
+        tolerance=1e-4, n_init=1, passes=0, swap_work=4e7,
+    ),
+    "best": Effort(
+        root=4096, leaf=32, n_rough=96, cell_columns=16, search=128, rounds=60, work=2e11, patience=10, hope=0.1,
+        tolerance=3e-5, n_init=1, passes=4, swap_work=1e9,
+    ),
+}  # fmt: skip

@@ -7,6 +7,8 @@ import numpy as np
 from daskclust.kernels import groups
 
 _UNWEIGHTED = np.empty(0)
+IN_ORDER = np.empty(0, np.int32)
+"""To kernels, every row in turn."""
 
 
 def or_ones(weights: np.ndarray | None) -> np.ndarray:
@@ -42,11 +44,11 @@ class Groups(NamedTuple):
 
 
 def cluster_offsets(
-    rows: np.ndarray, weights: np.ndarray | None, labels: np.ndarray, anchors: np.ndarray
+    rows: np.ndarray, weights: np.ndarray | None, labels: np.ndarray, anchors: np.ndarray, order: np.ndarray = IN_ORDER
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each cluster's weighted sum of offsets from its anchor, and its weight."""
+    """Each cluster's weighted sum of offsets from its anchor, and its weight. ``labels`` follow ``order``."""
     sums, totals = np.zeros(anchors.shape), np.zeros(len(anchors))
-    groups.add_offsets(rows, or_ones(weights), labels, anchors.astype(np.float64), sums, totals)
+    groups.add_offsets(rows, or_ones(weights), order, labels, anchors.astype(np.float64), sums, totals)
     return sums, totals
 
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from daskclust.core.breathing import breathe
-from daskclust.core.clustering import Clustering
+from daskclust.core.clustering import Clustering, neighbour_count
 from daskclust.core.crew import ALONE, Crew
 from daskclust.core.effort import Effort
-from daskclust.core.groups import Groups, cluster_costs, cluster_minima
+from daskclust.core.groups import Groups, cluster_costs, cluster_minima, cluster_offsets, mean_offsets
 from daskclust.core.metrics import EUCLIDEAN, ROUGH
 from daskclust.core.objective import Objective
-from daskclust.core.recenter import recenter
+from daskclust.core.recenter import recenter, shifted
 from daskclust.core.seeding import plusplus
-from daskclust.core.summaries import Summariser, Summary
+from daskclust.core.summaries import Summariser, Summary, sensitivity
 from daskclust.core.swaps import swap_search
 
 _TRIALS = 6  # one panel of the kernel, so they cost no more than one
@@ -22,11 +22,14 @@ _SEED_POINTS = 16
 # Past this many multiply-adds for k-means++, seeding takes two levels.
 _FLAT_SEEDING_WORK = 2e8
 _FEWEST_TO_THIN = 2048
+_WIDE = 64
+_GROUP_BREATHS = 2
 
 
-def automatic_method(goal: Objective, n_columns: int, effort: Effort) -> str:
-    """Cells keep every row's share of the means, which is worth a second search while rows are narrow."""
-    return "cells" if goal.rule == "mean" and n_columns <= effort.cell_columns else "sensitivity"
+def automatic_method(goal: Objective, n_columns: int, points_per_center: float, effort: Effort) -> str:
+    """A cell says more than a sampled row, which is worth a second search where rows are narrow and points scarce."""
+    worth_it = n_columns <= effort.cell_columns and points_per_center < 512
+    return "cells" if goal.rule == "mean" and worth_it else "sensitivity"
 
 
 def solve(
@@ -64,76 +67,90 @@ def _free(
     two_levels = k > 64 and min(n, _SEED_POINTS * k) * k * (d + 8) > _FLAT_SEEDING_WORK
     size = max(effort.search * k, _FEWEST_TO_THIN // 2)
     thinned = summary
-    if n > 2 * size and not (two_levels and d > effort.cell_columns):
-        thinned = Summariser(goal, automatic_method(goal, d, effort), effort.n_rough).reduce(summary, size, rng, crew)
+    if n > 2 * size and not (two_levels and d > _WIDE):
+        method = automatic_method(goal, d, effort.search, effort)
+        thinned = Summariser(goal, method, effort.n_rough).reduce(summary, size, rng, crew)
+    # The searches of every row against its neighbours that the effort pays for.
+    sweeps = effort.work / (len(thinned.points) * (d + 8) * neighbour_count(d))
 
     def search(stream: np.random.Generator) -> Clustering:
-        start = (_two_levels if two_levels else _one_level)(thinned, k, goal, effort, stream, crew)
-        start.descend(4, 10 * effort.tolerance)
-        sweep = len(thinned.points) * (d + 8)
-        start.look_around(everywhere=sweep * k < effort.work * 4)
-        start.descend(20, 4 * effort.tolerance)
+        if two_levels:
+            centers, labels = _two_levels(thinned, k, goal, effort, stream, crew)
+            start = _topped_up(Clustering(thinned, centers, goal, crew, labels), thinned, k)
+        else:
+            start = _one_level(thinned, k, goal, stream, crew)
+        if sweeps * start.n_neighbours > k / 2 and k > start.n_neighbours:
+            start.iterate(4, 10 * effort.tolerance)
+            start.look_everywhere()
+        start.descend(min(20, int(sweeps / 2)), 4 * effort.tolerance)
         crew.report(start.cost)
-        rounds = min(effort.rounds, int(effort.work / (sweep * start.n_neighbours)))
-        return breathe(start, rounds, effort, stream)
+        # Few rows are quick to cluster any way, so the fixed price of a breath shows.
+        rounds = min(effort.rounds * min(1, (n + 1000) / 6000), sweeps / 8)
+        return breathe(start, round(rounds), effort, stream)
 
+    if two_levels and sweeps < 1 and len(centers := _two_levels(thinned, k, goal, effort, rng, crew)[0]) == k:
+        return centers
     state = min(crew.map(search, rng.spawn(effort.n_init)), key=lambda found: found.cost)
     if thinned is not summary:
-        centers = state.centers
-        if len(centers) < k:  # thinning lost distinct rows
-            centers = summary.points[plusplus(summary.points, summary.weights, k, goal, rng, _TRIALS, crew)]
-        state = Clustering(summary, centers, goal, crew)
-    state.descend(60, effort.tolerance / 4)
+        state = _topped_up(Clustering(summary, state.centers, goal, crew), summary, k)
+    if sweeps > 8 or thinned is not summary:
+        state.descend(60, effort.tolerance / 2)
+    crew.report(state.cost)
     return _finish(state, effort)
 
 
-def _one_level(
-    summary: Summary, k: int, goal: Objective, effort: Effort, rng: np.random.Generator, crew: Crew
-) -> Clustering:
-    size = max(_SEED_POINTS * k, 256)
-    few = summary
+def _topped_up(state: Clustering, summary: Summary, k: int) -> Clustering:
+    """Seeds come from a part of the rows, which may hold too few distinct ones. The costliest rows make up ``k``."""
+    while state.k < k and (spread := np.count_nonzero(state.errors)):
+        worst = np.argsort(-state.errors, kind="stable")[: min(spread, k - state.k)]
+        farthest = summary.points[cluster_minima(state.labels, -state.reduced, state.k)[1][worst]]
+        state = Clustering(summary, np.concatenate([state.centers, farthest]), state.goal, state.crew)
+    return state
+
+
+def _one_level(summary: Summary, k: int, goal: Objective, rng: np.random.Generator, crew: Crew) -> Clustering:
+    few, size = summary, max(_SEED_POINTS * k, 256)
     if len(summary.points) > 4 * size:
-        few = Summariser(goal, "sensitivity", 12).reduce(summary, size, rng, crew)
+        few = Summariser(goal, "sensitivity", 6).reduce(summary, size, rng, crew)
     picks = plusplus(few.points, few.weights, k, goal, rng, _TRIALS, crew)
-    if len(picks) < k and few is not summary:
-        few, picks = summary, plusplus(summary.points, summary.weights, k, goal, rng, _TRIALS, crew)
-    return Clustering(summary, few.points[picks], goal, crew)
+    return _topped_up(Clustering(summary, few.points[picks], goal, crew), summary, k)
 
 
 def _two_levels(
     summary: Summary, k: int, goal: Objective, effort: Effort, rng: np.random.Generator, crew: Crew
-) -> Clustering:
-    """Cluster into √k groups, share the centers out by cost, and solve each group on its own."""
-    quick = effort._replace(rounds=0, n_init=1, search=32, tolerance=1e-3)
-    n_groups, (n, d) = 6 * math.ceil(math.sqrt(k) / 6), summary.points.shape
-    sample = Summariser(goal, "uniform").reduce(summary, 128 * n_groups, rng)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Centers and labels: cluster into about √k groups, share the centers out by cost, and solve each on a sample."""
+    quick = effort._replace(rounds=0, n_init=1, search=64, tolerance=1e-3, hope=0.5, patience=0)
+    rows, weights, n_groups = summary.points, summary.masses, 6 * math.ceil(math.sqrt(k) / 4)
+    sample = Summariser(goal, "uniform").reduce(summary, 96 * n_groups, rng)
     coarse = _free(sample, n_groups, goal, quick, rng, replace(crew, report=ALONE.report))
-    found = goal.metric.nearest(summary.points, coarse, crew, slack=ROUGH)
-    among, weights = Groups.by_label(found.labels, len(coarse)), summary.masses
-    masses, errors = cluster_costs(found.labels, goal.costs(found.reduced), weights, len(coarse))
+    found = goal.metric.nearest(rows, coarse, crew, slack=ROUGH)
+    among, costs = Groups.by_label(found.labels, len(coarse)), goal.costs(found.reduced)
+    masses, errors = cluster_costs(found.labels, costs, weights, len(coarse))
     # A group's cost falls as its centers to the power -p/d, so equal gains come at these shares.
-    exponent = min(d, 8) / (min(d, 8) + goal.power)
-    counts = _share(k, errors**exponent + 1e-9 * masses / masses.sum(), np.diff(among.starts))
+    exponent = rows.shape[1] / (rows.shape[1] + goal.power)
+    counts = _share(k, errors**exponent + 1e-300 * (masses > 0), np.diff(among.starts))
     streams = rng.spawn(len(coarse))
 
     def within(g: int) -> tuple[np.ndarray, np.ndarray]:
-        part = Summary(summary.points.take(among.list(g), axis=0), weights[among.list(g)])
-        state = _one_level(part, counts[g], goal, quick, streams[g], ALONE)
-        state.descend(6, 1e-3)
-        return state.centers, state.labels
+        members, size = among.list(g), effort.search * counts[g]
+        picks, guesses = slice(None), weights[members]
+        if len(members) > size:
+            picks, guesses = sensitivity(guesses, np.zeros_like(members), costs[members], 1, size, streams[g])
+        state = _one_level(Summary(rows.take(members[picks], axis=0), guesses), counts[g], goal, streams[g], ALONE)
+        state.descend(2, quick.tolerance)
+        centers = breathe(state, _GROUP_BREATHS, quick, streams[g]).centers
+        labels = goal.metric.nearest(rows, centers, among=Groups.of_table(members[None]), slack=ROUGH).labels
+        if goal.rule == "mean":
+            centers = shifted(centers, mean_offsets(*cluster_offsets(rows, weights, labels, centers, members)), goal)
+        return centers, labels
 
     groups = [g for g in np.argsort(-counts, kind="stable") if counts[g]]
-    labels = np.empty(n, np.int32)
-    centers: list[np.ndarray] = []
-    for g, (own, own_labels) in zip(groups, crew.map(within, groups), strict=True):
-        labels[among.list(g)] = own_labels + sum(map(len, centers))
-        centers.append(own)
-    state = Clustering(summary, np.concatenate(centers), goal, crew, labels)
-    while state.k < k and (spread := np.count_nonzero(state.errors)):  # a group had too few distinct rows
-        worst = np.argsort(-state.errors, kind="stable")[: min(spread, k - state.k)]
-        farthest = summary.points[cluster_minima(state.labels, -state.reduced, state.k)[1][worst]]
-        state = Clustering(summary, np.concatenate([state.centers, farthest]), goal, crew)
-    return state
+    labels, first = np.empty(len(rows), np.int32), 0
+    solved = crew.map(within, groups)
+    for g, (centers, own) in zip(groups, solved, strict=True):
+        labels[among.list(g)], first = own + first, first + len(centers)
+    return np.concatenate([centers for centers, _ in solved]), labels
 
 
 def _share(k: int, claims: np.ndarray, sizes: np.ndarray) -> np.ndarray:

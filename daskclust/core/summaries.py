@@ -8,14 +8,16 @@ import numpy as np
 
 from daskclust.core.crew import ALONE, Crew
 from daskclust.core.farthest import traverse
-from daskclust.core.groups import Groups, cluster_costs, cluster_offsets, mean_offsets, or_ones
+from daskclust.core.groups import Groups, cluster_costs, mean_offsets, or_ones
 from daskclust.core.metrics import ROUGH
 from daskclust.core.objective import Objective
 from daskclust.core.seeding import draw, plusplus
 from daskclust.errors import InputError
-from daskclust.kernels.sampling import below, draw_systematic
+from daskclust.kernels.groups import add_offsets
+from daskclust.kernels.sampling import CERTAIN, below, draw_systematic
 
 _SAMPLE_PER_ROUGH_CENTER = 16
+_SLAB_BYTES = 1 << 20
 
 
 class Summary(NamedTuple):
@@ -81,7 +83,7 @@ class Summariser(NamedTuple):
         if self.method in ("cells", "sensitivity"):
             n_rough = min(self.n_rough, 6 * math.ceil(math.sqrt(size) / 6), max(1, size // 8))
             labels, costs = self._rough(whole, n_rough, rng, crew)
-            picks, weights = sensitivity(whole, labels, costs, n_rough, size, rng)
+            picks, weights = sensitivity(whole.weights, labels, costs, n_rough, size, rng)
             if self.method == "sensitivity":
                 return whole.keep(picks, weights)
             return self._cells(whole, labels, n_rough, picks, crew)
@@ -102,33 +104,41 @@ class Summariser(NamedTuple):
         sample = whole.points.take(
             rng.integers(n, size=m) if whole.weights is None else draw(whole.weights, m, rng), axis=0
         )
-        centers = sample[plusplus(sample, None, count, self.goal, rng)]
+        # A row's second search grows with its rough cluster, so for cells some centers go where the weight is.
+        by_weight = count // 2 if self.method == "cells" else 0
+        picks = plusplus(sample, None, count - by_weight, self.goal, rng)
+        centers = np.concatenate([sample[picks], sample[m - by_weight :]])
         labels, reduced, _ = self.goal.metric.nearest(whole.points, centers, crew, slack=ROUGH)
         return labels, self.goal.costs(reduced)
 
     def _cells(self, whole: Summary, rough: np.ndarray, n_rough: int, picks: np.ndarray, crew: Crew) -> Summary:
         """Give each row to the nearest pick of its rough cluster, and keep the means."""
-        among, seeds = Groups.by_label(rough, n_rough), whole.points.take(picks, axis=0)
-        candidates = Groups.by_label(rough[picks], n_rough)
-        found = self.goal.metric.nearest(whole.points, seeds, crew, among=among, candidates=candidates, slack=ROUGH)
-        sums, totals = cluster_offsets(whole.points, whole.weights, among.unsort(found.labels), seeds)
+        seeds, candidates = whole.points.take(picks, axis=0), Groups.by_label(rough[picks], n_rough)
+        anchors, sums, totals, inner = seeds.astype(np.float64), np.zeros(seeds.shape), np.zeros(len(seeds)), 0.0
+        # Rows are visited out of order, which is quick only while they stay in the cache.
+        step = max(_SLAB_BYTES // whole.points[0].nbytes, 128 * n_rough)
+        for first in range(0, len(rough), step):
+            rows, weights = whole.points[first : first + step], or_ones(whole.weights)[first : first + step]
+            among = Groups.by_label(rough[first : first + step], n_rough)
+            found = self.goal.metric.nearest(rows, seeds, crew, among=among, candidates=candidates, slack=ROUGH)
+            add_offsets(rows, weights, among.members, found.labels, anchors, sums, totals)
+            inner += float((found.reduced * weights[among.members] if len(weights) else found.reduced).sum())
         offsets = mean_offsets(sums, totals)
-        spread = found.reduced if whole.weights is None else found.reduced * whole.weights[among.members]
-        inner = max(0.0, spread.sum(dtype=np.float64) - np.einsum("ij,ij", sums, offsets))
+        inner = max(0.0, inner - np.einsum("ij,ij", sums, offsets))
         means = (seeds + offsets)[totals > 0].astype(seeds.dtype)
         return Summary(means, totals[totals > 0], None, whole.inner + inner, whole.depth + 1)
 
 
 def sensitivity(
-    whole: Summary, labels: np.ndarray, costs: np.ndarray, k: int, size: int, rng: np.random.Generator
+    weights: np.ndarray | None, labels: np.ndarray, costs: np.ndarray, k: int, size: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Positions and weights of a sample that favours costly rows and small clusters.
 
     Half of the sample follows the cost, a quarter the weight, and a quarter is shared equally among the ``k``
     clusters. Every cluster gets a row and keeps its true weight.
     """
-    weights = or_ones(whole.weights)
-    totals, errors = cluster_costs(labels, costs, whole.weights, k)
+    weights = or_ones(weights)
+    totals, errors = cluster_costs(labels, costs, weights, k)
     budget = max(1, size - k)
     # A row is kept at most once, so what the costliest rows cannot use goes to the rest.
     cap = errors.sum() / (budget / 2)
@@ -141,7 +151,9 @@ def sensitivity(
     quota = budget / 4 * (np.sign(varied) / max(1, np.count_nonzero(varied)) + varied / (varied.sum() or 1))
     base = np.maximum(quota, 1 + 1e-6) / np.where(totals > 0, totals, 1)
     picks, chances = np.empty(size + 2 * k, np.int64), np.empty(size + 2 * k)
-    count = draw_systematic(labels, costs, weights, base, 1 / cap if cap else 0.0, rng.random(k), picks, chances)
+    count = draw_systematic(
+        labels, costs, weights, base, 1 / cap if cap else 0.0, rng.integers(CERTAIN, size=k), picks, chances
+    )
     picks, chances = picks[:count], chances[:count]
     if count > size:  # only a tiny size is overrun; each cluster's first pick stays
         later = np.ones(count, bool)

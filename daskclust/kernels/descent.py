@@ -3,6 +3,7 @@
 import numpy as np
 
 from daskclust.kernels.jit import kernel
+from daskclust.kernels.tiles import add_scaled
 
 
 @kernel
@@ -49,7 +50,7 @@ def relabel(
     changed: np.ndarray,
 ) -> None:
     """Record a search of the rows in ``order``, moving those with a new label between the clusters' sums."""
-    new_labels, new_reduced, new_second = found
+    (new_labels, new_reduced, new_second), d = found, rows.shape[1]
     for q in range(len(new_labels)):
         i = np.uint32(order[q])
         near, far = new_reduced[q], new_second[q]
@@ -62,10 +63,8 @@ def relabel(
             # What is left of a total that has all but cancelled is rounding.
             totals[old] = totals[old] - pull if totals[old] > pull * (1 + 1e-9) else 0.0
             totals[new] += pull
-            for f in range(rows.shape[1]):
-                sums[old, f] -= pull * (rows[i, f] - anchors[old, f])
-            for f in range(rows.shape[1]):
-                sums[new, f] += pull * (rows[i, f] - anchors[new, f])
+            add_scaled(rows, i * d, -pull, anchors, sums, old * d, d)
+            add_scaled(rows, i * d, pull, anchors, sums, new * d, d)
 
 
 @kernel

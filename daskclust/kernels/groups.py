@@ -3,6 +3,7 @@
 import numpy as np
 
 from daskclust.kernels.jit import kernel
+from daskclust.kernels.tiles import add_scaled
 
 
 @kernel
@@ -22,6 +23,7 @@ def sort_by_label(labels: np.ndarray, order: np.ndarray, starts: np.ndarray) -> 
 def add_offsets(
     rows: np.ndarray,
     weights: np.ndarray,
+    order: np.ndarray,
     labels: np.ndarray,
     anchors: np.ndarray,
     sums: np.ndarray,
@@ -29,24 +31,30 @@ def add_offsets(
 ) -> None:
     """Add up each cluster's weight, and its weighted offsets from its anchor, in float64.
 
-    Offsets keep their digits far from the origin, and are exactly 0 for copies of the anchor.
+    ``labels[q]`` belongs to row ``order[q]``, or to row ``q`` if ``order`` is empty. Offsets keep their digits far
+    from the origin, and are exactly 0 for copies of the anchor.
     """
-    for i in range(len(rows)):
-        c = np.uint64(labels[i])
+    for q in range(len(labels)):
+        i, c = np.uint32(order[q] if len(order) else q), np.uint32(labels[q])
         weight = weights[i] if len(weights) else 1.0
         totals[c] += weight
-        for f in range(rows.shape[1]):
-            sums[c, f] += weight * (np.float64(rows[i, f]) - anchors[c, f])
+        add_scaled(rows, i * rows.shape[1], weight, anchors, sums, c * rows.shape[1], rows.shape[1])
 
 
 @kernel
 def add_costs(labels: np.ndarray, costs: np.ndarray, weights: np.ndarray, totals: np.ndarray, sums: np.ndarray) -> None:
-    """Add up each cluster's weight and weighted cost."""
+    """Add up each cluster's weight and weighted cost, four ways in turn, so that runs of one label need not wait."""
+    ways = np.empty(8 * len(totals))
+    for slot in range(len(ways)):
+        ways[slot] = 0
     for i in range(len(labels)):
-        c = np.uint64(labels[i])
+        at = np.uint64(8 * labels[i] + 2 * (i & 3))
         weight = weights[i] if len(weights) else 1.0
-        totals[c] += weight
-        sums[c] += weight * costs[i]
+        ways[at] += weight
+        ways[at + np.uint64(1)] += weight * costs[i]
+    for slot in range(0, len(ways), 2):
+        totals[slot // 8] += ways[slot]
+        sums[slot // 8] += ways[slot + 1]
 
 
 @kernel

@@ -49,7 +49,7 @@ class Emitter:
         return pointer
 
     def load(self, pointer: ir.Value, count: int | None = None) -> ir.Value:
-        wanted = ir.VectorType(self.type.element, count or self.type.count)
+        wanted = ir.VectorType(pointer.type.pointee, count or self.type.count)
         return self.builder.load(self.builder.bitcast(pointer, wanted.as_pointer()), align=4)
 
     def store(self, pointer: ir.Value, value: ir.Value) -> None:

@@ -5,6 +5,8 @@ import numpy as np
 from daskclust.kernels.jit import kernel
 
 SPAN = 128
+CERTAIN = 1 << 60
+"""A chance of 1. Integers add up faster than floats when each sum waits for the last."""
 
 
 @kernel
@@ -83,16 +85,16 @@ def draw_systematic(
 ) -> int:
     """Keep each row with chance ``weight * (base[label] + slope * cost)``, evenly spaced in each cluster.
 
-    ``progress`` starts at a uniform number for each cluster. Returns how many ``picks`` were made.
+    ``progress`` starts at a uniform integer below `CERTAIN` for each cluster. Returns how many ``picks`` were made.
     """
     count = 0
     for i in range(len(labels)):
         c = np.uint64(labels[i])
         chance = (base[c] + slope * costs[i]) * (weights[i] if len(weights) else 1.0)
         chance = chance if chance < 1 else 1.0
-        progress[c] += chance
-        if progress[c] >= 1 and count < len(picks):
-            progress[c] -= 1
+        progress[c] += np.int64(chance * CERTAIN)
+        if progress[c] >= CERTAIN and count < len(picks):
+            progress[c] -= CERTAIN
             picks[count], chances[count] = i, chance
             count += 1
     return count

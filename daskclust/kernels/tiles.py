@@ -98,6 +98,24 @@ def fold(distances: Any, count: Any, first: Any, found: Any) -> Any:
 
 
 @operation
+def add_scaled(rows: Any, row_offset: Any, weight: Any, anchors: Any, sums: Any, offset: Any, n_columns: Any) -> Any:
+    """``sums += weight * (row - anchor)`` in float64, without the checks for overlap that cost short rows dearly."""
+
+    def emit(e: Emitter, rows: Any, row_offset: Any, weight: Any, anchors: Any, sums: Any, offset: Any, d: Any) -> None:
+        b, begin = e.builder, d.type(0)
+        for count in (8, 2, 1):
+            wide, end = ir.VectorType(ir.DoubleType(), count), b.and_(d, d.type(-count))
+            scale = e.shuffle(*[b.insert_element(wide(None), weight, ir.IntType(32)(0))] * 2, [0] * count)
+            with cgutils.for_range_slice(b, begin, end, d.type(count)) as (column, _):
+                row, at = b.fpext(e.load(e.at(rows, row_offset, column), count), wide), e.at(sums, offset, column)
+                gap = b.fsub(row, e.load(e.at(anchors, offset, column), count))
+                e.store(at, b.fadd(e.load(at, count), b.fmul(scale, gap)))
+            begin = end
+
+    return types.void, emit
+
+
+@operation
 def prefetch(array: Any, position: Any) -> Any:
     """Ask for the cache line that holds a flat ``position``."""
 

@@ -11,15 +11,19 @@ from daskclust.algorithms.assign import Assigner, Counts
 from daskclust.algorithms.coreset import planned_coreset, solve_summary
 from daskclust.algorithms.fit import as_model, prepared, top_up
 from daskclust.algorithms.model import Model, Solution, Tally
+from daskclust.algorithms.plan import effort_of, stream
 from daskclust.algorithms.settings import Settings, check_count
 from daskclust.core.crew import ALONE, Crew
-from daskclust.core.summaries import Summary
+from daskclust.core.groups import cluster_costs, distinct_rows
+from daskclust.core.solve import automatic_method
+from daskclust.core.summaries import Summariser, Summary
 from daskclust.errors import InputError
 from daskclust.passes import Node, Run
 from daskclust.points import Block, Points
 
-# The silhouette is a mean of numbers from 0 to 1, so this many rows of each block pin it to about 0.001.
-_SILHOUETTE_ROWS = 16_384
+# The silhouette is a mean of numbers from 0 to 1, so this many rows of each block pin it to about 0.002.
+_SILHOUETTE_ROWS = 8192
+_FEWEST_CELLS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +77,25 @@ def check_ks(ks: Any) -> list[int]:
 
 
 def _solve_all(each: list[Settings], summary: Summary, crew: Crew) -> list[Solution]:
-    return crew.map(lambda settings: solve_summary(settings, summary, ALONE), each[::-1])[::-1]
+    # The last steps of every solve are on the whole summary, so cells that say as much in a quarter of it pay.
+    last, (n, d) = each[-1], summary.points.shape
+    effort = effort_of(last)
+    size = max(effort.root // 4 * last.n_clusters, _FEWEST_CELLS)
+    if last.coreset == "auto" and n > 2 * size and automatic_method(last.goal, d, 0, effort) == "cells":
+        summary = Summariser(last.goal, "cells").reduce(summary, size, stream(last.seed), crew)
+    return [solve_summary(settings, summary, replace(crew, report=ALONE.report)) for settings in each]
 
 
 def _leaf(assigners: list[Assigner], block: Block) -> tuple[list[Counts], np.ndarray]:
-    counts = [assigner.add_up(block, *assigner.assign(block)) for assigner in assigners]
+    # Every k measures every row, so it pays to find the copies first: images and counts are full of them.
+    firsts, sets = distinct_rows(block.rows)
+    copies, kept = np.bincount(sets).astype(np.float64), firsts if block.kept is None else block.kept[firsts]
+    totals = copies if block.weights is None else np.bincount(sets, block.weights)
+    distinct, counts = replace(block, rows=block.rows[firsts], weights=totals, kept=kept), []
+    for assigner in assigners:
+        labels, reduced = assigner.assign(distinct)
+        sizes = cluster_costs(labels, reduced, copies, len(assigner.centers))[0].astype(np.int64)
+        counts.append(assigner.add_up(distinct, labels, reduced)._replace(sizes=sizes))
     scores, block = np.zeros(len(assigners)), block.weighted()
     if n := len(block.rows):
         picks = np.random.default_rng(block.index).choice(n, min(n, _SILHOUETTE_ROWS), replace=False)

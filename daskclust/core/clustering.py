@@ -103,6 +103,11 @@ class Clustering:
         self._find_neighbours()
         self._add_up()
 
+    def move_to(self, centers: np.ndarray) -> None:
+        self.centers, self.stale[:] = centers.copy(), True
+        self._find_neighbours()
+        self._survey()
+
     def split(self, clusters: np.ndarray, halves: np.ndarray) -> None:
         """Replace each of ``clusters`` by two centers, from ``halves`` of shape (clusters, 2, columns)."""
         count = len(clusters)

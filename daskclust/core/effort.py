@@ -38,7 +38,7 @@ EFFORTS = {
     ),
     "balanced": Effort(
         root=1024, leaf=16, n_rough=48, cell_columns=16, search=64, rounds=12, work=2e10, patience=2, hope=0.3,
-        tolerance=1e-4, n_init=1, passes=0, swap_work=4e7,
+        tolerance=1e-4, n_init=1, passes=0, swap_work=6e7,
     ),
     "best": Effort(
         root=4096, leaf=32, n_rough=96, cell_columns=16, search=128, rounds=60, work=2e11, patience=10, hope=0.1,

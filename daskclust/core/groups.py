@@ -76,3 +76,10 @@ def cluster_census(labels: np.ndarray, values: np.ndarray, k: int) -> tuple[np.n
     least, where, sizes = np.full(k, np.inf), np.full(k, -1), np.zeros(k, np.int64)
     groups.first_least(labels, values, least, where, sizes)
     return least, where, sizes
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The position of the first of each set of equal rows, and each row's set. Unlike a sort, it takes linear time."""
+    labels, firsts = np.empty((2, len(rows)), np.int32)
+    slots = np.full(2 << len(rows).bit_length(), -1, np.int32)
+    return firsts[: groups.number_copies(rows.view(np.uint32), slots, labels, firsts)], labels

@@ -21,9 +21,8 @@ _TRIALS = 6  # one panel of the kernel, so they cost no more than one
 _SEED_POINTS = 16
 # Past this many multiply-adds for k-means++, seeding takes two levels.
 _FLAT_SEEDING_WORK = 2e8
+_WORTH_THREADS = 4e6
 _FEWEST_TO_THIN = 2048
-_WIDE = 64
-_GROUP_BREATHS = 2
 
 
 def automatic_method(goal: Objective, n_columns: int, points_per_center: float, effort: Effort) -> str:
@@ -67,7 +66,8 @@ def _free(
     two_levels = k > 64 and min(n, _SEED_POINTS * k) * k * (d + 8) > _FLAT_SEEDING_WORK
     size = max(effort.search * k, _FEWEST_TO_THIN // 2)
     thinned = summary
-    if n > 2 * size and not (two_levels and d > _WIDE):
+    # The way back from a thinned summary is a search of every row against every center.
+    if n > 2 * size and not (two_levels and n * k * (d + 8) > effort.work):
         method = automatic_method(goal, d, effort.search, effort)
         thinned = Summariser(goal, method, effort.n_rough).reduce(summary, size, rng, crew)
     # The searches of every row against its neighbours that the effort pays for.
@@ -131,6 +131,8 @@ def _two_levels(
     exponent = rows.shape[1] / (rows.shape[1] + goal.power)
     counts = _share(k, errors**exponent + 1e-300 * (masses > 0), np.diff(among.starts))
     streams = rng.spawn(len(coarse))
+    sweep = min(len(rows), effort.search * k) * (rows.shape[1] + 8) * k / n_groups
+    breaths = min(2, int(effort.work / sweep))
 
     def within(g: int) -> tuple[np.ndarray, np.ndarray]:
         members, size = among.list(g), effort.search * counts[g]
@@ -139,7 +141,10 @@ def _two_levels(
             picks, guesses = sensitivity(guesses, np.zeros_like(members), costs[members], 1, size, streams[g])
         state = _one_level(Summary(rows.take(members[picks], axis=0), guesses), counts[g], goal, streams[g], ALONE)
         state.descend(2, quick.tolerance)
-        centers = breathe(state, _GROUP_BREATHS, quick, streams[g]).centers
+        state = breathe(state, breaths, quick, streams[g])
+        if len(members) <= size:
+            return state.centers, state.labels
+        centers = state.centers
         labels = goal.metric.nearest(rows, centers, among=Groups.of_table(members[None]), slack=ROUGH).labels
         if goal.rule == "mean":
             centers = shifted(centers, mean_offsets(*cluster_offsets(rows, weights, labels, centers, members)), goal)
@@ -147,7 +152,8 @@ def _two_levels(
 
     groups = [g for g in np.argsort(-counts, kind="stable") if counts[g]]
     labels, first = np.empty(len(rows), np.int32), 0
-    solved = crew.map(within, groups)
+    # Threads that make only short kernel calls spend longer handing over the interpreter than they save.
+    solved = (crew if sweep / n_groups > _WORTH_THREADS else ALONE).map(within, groups)
     for g, (centers, own) in zip(groups, solved, strict=True):
         labels[among.list(g)], first = own + first, first + len(centers)
     return np.concatenate([centers for centers, _ in solved]), labels
@@ -166,18 +172,16 @@ def _share(k: int, claims: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 def _finish(state: Clustering, effort: Effort) -> np.ndarray:
     """Re-center from scratch by the exact rule, and move the centers that have no rows."""
-    rows, weights, goal, crew = state.rows, state.weights, state.goal, state.crew
-    centers, labels, reduced, cost, k = state.centers, state.labels, state.reduced, state.cost, state.k
+    rows, goal = state.rows, state.goal
     for _ in range(50):
-        centers = recenter(rows, weights, labels, centers, goal, crew)
-        distances, farthest = cluster_minima(labels, -reduced, k)
+        centers, before = recenter(rows, state.weights, state.labels, state.centers, goal, state.crew), state.cost
+        distances, farthest = cluster_minima(state.labels, -state.reduced, state.k)
         empty = np.flatnonzero(farthest < 0)
         donors = np.argsort(distances, kind="stable")[: min(len(empty), np.count_nonzero(distances < 0))]
         centers[empty[: len(donors)]] = rows[farthest[donors]]
         if goal.rule == "mean" and not len(donors):
             break
-        labels, reduced, _ = goal.metric.nearest(rows, centers, crew)
-        before, cost = cost, cluster_costs(labels, goal.costs(reduced), weights, k)[1].sum()
-        if not len(donors) and abs(before - cost) <= 10 * effort.tolerance * cost:
+        state.move_to(centers)
+        if not len(donors) and abs(before - state.cost) <= 10 * effort.tolerance * state.cost:
             break
     return centers

@@ -71,7 +71,7 @@ def swap_search(
     the centers, and a random draw of the others.
     """
     state, n = _Medoids(summary, picks, goal, crew), len(summary.points)
-    count = int(max(effort.swap_work / n, 4 * len(picks)))
+    count = int(max(effort.swap_work / n, effort.search // 2 * len(picks)))
     for _ in range(_MOST_SWEEPS):
         before, candidates = state.cost, rng.permutation(n if count >= n else _promising(state, count, rng))
         for first in range(0, len(candidates), _BATCH):

@@ -86,3 +86,27 @@ def smallest(table: np.ndarray, out: np.ndarray) -> None:
                 out[i, slot] = j
                 if held == g:
                     limit = table[i, out[i, g - 1]]
+
+
+@kernel
+def number_copies(words: np.ndarray, slots: np.ndarray, labels: np.ndarray, firsts: np.ndarray) -> int:
+    """Give equal rows one label, list each label's first row, and count the labels.
+
+    ``slots`` is a hash table that comes in as -1, and whose length is a power of 2 above the number of rows.
+    """
+    count, mask = 0, np.uint64(len(slots) - 1)
+    for i in range(len(words)):
+        mixed = np.uint64(0)
+        for f in range(words.shape[1]):
+            mixed = (mixed ^ words[i, f]) * np.uint64(0x9E3779B97F4A7C15)
+            mixed ^= mixed >> np.uint64(32)
+        same = False
+        while not same:
+            slot = mixed & mask
+            if slots[slot] < 0:
+                slots[slot], firsts[count] = count, i
+                count += 1
+            labels[i], same, mixed = slots[slot], True, slot + np.uint64(1)
+            for f in range(words.shape[1]):
+                same &= words[i, f] == words[np.uint32(firsts[np.uint32(labels[i])]), f]
+    return count

@@ -7,7 +7,19 @@ import numpy as np
 
 from daskclust.kernels.jit import kernel
 from daskclust.kernels.lanes import BYTES, absolute, any_less, if_less, load, splat, sqrt, store, width
-from daskclust.kernels.tiles import NARROW, WIDE, few_squares, fold, maxima, pack, prefetch, products, squares, sums
+from daskclust.kernels.tiles import (
+    NARROW,
+    WIDE,
+    few_squares,
+    fold,
+    maxima,
+    pack,
+    prefetch,
+    products,
+    squared_gap,
+    squares,
+    sums,
+)
 
 EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI = range(4)
 _DOT = 4
@@ -24,13 +36,9 @@ _CACHED_VALUES = 1 << 17
 @kernel
 def distance(a: np.ndarray, i: int, b: np.ndarray, j: int, form: int, p: float) -> float:
     """The reduced distance between ``a[i]`` and ``b[j]``, in float64."""
-    total = 0.0
     if form == EUCLIDEAN:
-        for f in range(a.shape[1]):
-            gap = np.float64(a[i, f]) - b[j, f]
-            total += gap * gap
-        return total
-    largest = 0.0
+        return squared_gap(a, i * a.shape[1], b, j * a.shape[1], a.shape[1])
+    total = largest = 0.0
     for f in range(a.shape[1]):
         gap = abs(np.float64(a[i, f]) - b[j, f])
         total += gap

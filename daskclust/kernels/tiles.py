@@ -116,6 +116,28 @@ def add_scaled(rows: Any, row_offset: Any, weight: Any, anchors: Any, sums: Any,
 
 
 @operation
+def squared_gap(a: Any, a_offset: Any, b: Any, b_offset: Any, n_columns: Any) -> Any:
+    """The squared distance between two rows in float64, summed in one fixed order wherever it is inlined."""
+
+    def emit(e: Emitter, left: Any, left_offset: Any, right: Any, right_offset: Any, d: Any) -> ir.Value:
+        b, begin, result = e.builder, d.type(0), ir.DoubleType()(0)
+        for count in (8, 1):
+            wide, end = ir.VectorType(ir.DoubleType(), count), b.and_(d, d.type(-count))
+            total = cgutils.alloca_once_value(b, wide(None))
+            with cgutils.for_range_slice(b, begin, end, d.type(count)) as (column, _):
+                places = e.at(left, left_offset, column), e.at(right, right_offset, column)
+                gap = b.fsub(*(b.fpext(e.load(place, count), wide) for place in places))
+                b.store(b.fadd(b.load(total), b.fmul(gap, gap)), total)
+            parts, begin = b.load(total), end
+            while (half := parts.type.count // 2) > 0:
+                parts = b.fadd(*(e.shuffle(parts, parts, list(range(at, at + half))) for at in (0, half)))
+            result = b.fadd(result, b.extract_element(parts, ir.IntType(32)(0)))
+        return result
+
+    return types.float64, emit
+
+
+@operation
 def prefetch(array: Any, position: Any) -> Any:
     """Ask for the cache line that holds a flat ``position``."""
 

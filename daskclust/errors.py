@@ -1,4 +1,4 @@
-"""What daskclust raises and warns. Commands print these as one message, with no traceback."""
+"""What daskclust raises and warns, and the wording of messages. Commands print each with no traceback."""
 
 
 class DaskclustError(Exception):
@@ -11,3 +11,8 @@ class InputError(DaskclustError, ValueError):
 
 class DaskclustWarning(UserWarning):
     """The result is valid, but probably not what the caller expects."""
+
+
+def counted(n: int, noun: str) -> str:
+    """``1 row``, ``1,000 rows``, ``2 passes``."""
+    return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("s") else "s")

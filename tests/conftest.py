@@ -87,3 +87,9 @@ def chunk_reads(read_counters):
     read_counters.append(Counter())
     yield read_counters[-1]
     read_counters.pop()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def no_scheduler_is_left_set():
+    yield
+    assert dask.config.config.pop("scheduler", None) is None

@@ -9,6 +9,7 @@ import numpy as np
 from daskclust.algorithms import seeding
 from daskclust.algorithms.assign import Assigner, count_rows
 from daskclust.algorithms.coreset import planned_coreset, solve_summary
+from daskclust.algorithms.kcenter import fit_kcenter
 from daskclust.algorithms.lloyd import lloyd, snap_to_rows
 from daskclust.algorithms.model import Model, Preview, Solution
 from daskclust.algorithms.plan import effort_of, refining_passes, stream
@@ -31,8 +32,6 @@ def fit(points: Points, settings: Settings, run: Run) -> Model:
         settings = replace(settings, init=as_centers(settings.init, "init", points, settings.n_clusters))
     points = prepared(points, settings, run)
     if settings.objective == "kcenter":
-        from daskclust.algorithms.kcenter import fit_kcenter
-
         solution = fit_kcenter(points, settings, run)
     elif not isinstance(settings.init, str) or settings.init == "coreset" or settings.n_init in ("auto", 1):
         solution = _seed_and_refine(points, settings, run)

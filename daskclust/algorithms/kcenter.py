@@ -70,14 +70,8 @@ def fit_kcenter(points: Points, settings: Settings, run: Run) -> Solution:
     One pass, in which a task holds one block or ``fan_in`` summaries. Each repair is one more. After repairs,
     or with outliers, a last pass measures the radius, and the best centers measured are returned.
     """
-    k, z, metric, dial = (
-        settings.n_clusters,
-        settings.n_outliers,
-        settings.goal.metric,
-        _DIALS[settings.effort],
-    )
-    repairs = dial.repairs if settings.max_iter == "auto" else int(settings.max_iter)
-    plan = _plan(points, settings, dial)
+    k, z, metric = settings.n_clusters, settings.n_outliers, settings.goal.metric
+    plan, repairs = cover_plan(points, settings)
     automatic = settings.coreset_size == "auto" and not plan.whole
     tree = CoverTree(plan, max(plan.least, _LARGEST_SHARE) if automatic else plan.root, k + z, metric, z > 0)
     root, solved = tree.summarise(points, "kcenter-summarise", run, partial(_solve_root, settings))
@@ -134,11 +128,13 @@ def _widened(solution: Solution, points: Points, metric: Metric) -> Solution:
     return solution._replace(upper_bound=solution.upper_bound + 2 * float(drift))
 
 
-def _plan(points: Points, settings: Settings, dial: _Dial) -> TreePlan:
-    """Summaries hold several rows for each center, and about two for each outlier."""
-    k, z = settings.n_clusters, settings.n_outliers
+def cover_plan(points: Points, settings: Settings) -> tuple[TreePlan, int]:
+    """The tree, with several rows for each center and about two for each outlier, and the most repairs."""
+    k, z, dial = settings.n_clusters, settings.n_outliers, _DIALS[settings.effort]
     leaf, root = (-(-(each * k + 2 * z) // (k + z)) for each in (dial.leaf, dial.root))
-    return TreePlan.of(points, k + z, settings.coreset_size, effort_of(settings)._replace(leaf=leaf, root=root))
+    plan = TreePlan.of(points, k + z, settings.coreset_size, effort_of(settings)._replace(leaf=leaf, root=root))
+    repairs = dial.repairs if settings.max_iter == "auto" else int(settings.max_iter)
+    return plan, 0 if plan.whole else repairs
 
 
 def _solve_root(settings: Settings, root: Cover, census: Census, crew: Crew) -> tuple[Cover, Solved]:

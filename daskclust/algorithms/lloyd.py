@@ -19,6 +19,7 @@ from daskclust.passes.events import Improved
 from daskclust.points import Block, Census, Points
 
 _SAMPLE = 6
+_ROUNDING = 1e-13
 
 
 class _Totals(NamedTuple):
@@ -62,7 +63,8 @@ def lloyd(points: Points, start: Solution, settings: Settings, max_iter: int, ru
         run.emit(Improved(f"{goal.name}-refine", step.cost))
         if plan and step.cost > cost:
             return previous._replace(n_iter=n_iter)
-        stalled = plan is not None and step.cost >= cost * (1 - settings.tol)
+        # With the labels fixed, means still wobble in their last bits.
+        stalled = step.cost >= cost * (1 - max(_ROUNDING, settings.tol if plan else 0))
         previous, cost = now, step.cost
         now = now._replace(centers=step.centers, ids=step.ids, n_iter=n_iter)
         if step.settled or stalled:
@@ -137,10 +139,7 @@ def _step(
     moved[empty[: len(donors)]] = totals.far_rows[donors]
     if ids is not None:
         ids[empty[: len(donors)]] = totals.far_ids[donors]
-    # With the labels fixed, a mean still wobbles in its last bits.
-    wobble = 4 * np.finfo(centers.dtype).eps * np.abs(centers).max(axis=0)
-    shifts = np.where(np.abs(moved - centers) > wobble, moved - centers, 0)
-    settled = not len(donors) and np.square(shifts, dtype=np.float64).sum() <= enough
+    settled = not len(donors) and np.square(moved - centers, dtype=np.float64).sum() <= enough
     return _Step(totals.cost, moved, ids, bool(settled))
 
 

@@ -10,7 +10,7 @@ from daskclust.algorithms.settings import Settings
 from daskclust.core.effort import EFFORTS, Effort
 from daskclust.errors import InputError
 from daskclust.passes import fan_in
-from daskclust.points import Points, block_rows
+from daskclust.points import Points
 from daskclust.points.block import working_dtype
 
 _FEWEST_ROOT_POINTS = 16_384
@@ -64,7 +64,9 @@ class TreePlan(NamedTuple):
         room = summary_bytes() // point_bytes(points)
         if size == "auto":
             handy = effort.root * _HANDY_BYTES // max(point_bytes(points), 128)
-            root = max(min(effort.root * k, handy), max(effort.root // 4, 128) * k, _FEWEST_ROOT_POINTS)
+            root = max(
+                min(effort.root * k, handy), max(effort.root // 4, min(effort.root, 128)) * k, _FEWEST_ROOT_POINTS
+            )
             limit, least = 2 * root, effort.leaf * k
             if n_rows is not None and n_rows <= min(limit, room):
                 return cls(n_rows, n_rows, n_rows, fan_in(), n_rows, n_blocks)
@@ -104,24 +106,3 @@ def refining_passes(settings: Settings, points: Points) -> int:
         return 0
     cramped = settings.coreset_size == "auto" and plan.root < _USEFUL * settings.n_clusters
     return max(effort.passes, _RESCUE_PASSES * cramped)
-
-
-class Expectation(NamedTuple):
-    passes: int
-    """The most passes of a fit from a coreset."""
-    bytes_per_task: int
-    summary_bytes: int
-
-
-def expect(points: Points, settings: Settings) -> Expectation:
-    """What a fit will take, from metadata alone."""
-    plan = TreePlan.of(points, settings.n_clusters, settings.coreset_size, effort_of(settings))
-    itemsize = working_dtype(points.dtype).itemsize
-    rows = block_rows(None, points.n_features, itemsize)
-    if points.tiling.edges is not None:
-        rows = int(np.prod([np.diff(edge).max(initial=0) for edge in points.tiling.edges]))
-    # The stored bytes, the decoded block and one scaled copy; then labels, distances and an ordering, twice.
-    task = rows * (3 * points.n_features * itemsize + 32)
-    passes = 1 + refining_passes(settings, points) + settings.standardize + bool(points.stage)
-    held = min(plan.fan_in * plan.limit, plan.n_blocks * plan.least + plan.root, plan.n_rows or 1 << 62)
-    return Expectation(passes + bool(settings.n_outliers), task, held * point_bytes(points))

@@ -13,10 +13,11 @@ from rich import box
 from rich.table import Column, Table
 
 from daskclust.cli.terminal import Terminal, plain
+from daskclust.errors import counted
 from daskclust.estimators.storage import read_run
 from daskclust.io.layout import REPORT
 from daskclust.io.places import Place
-from daskclust.report.text import counted, duration, number, printable
+from daskclust.report.text import duration, number, printable
 from daskclust.workflow.outlook import Outlook
 from daskclust.workflow.runner import Outcome, Runner
 

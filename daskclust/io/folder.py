@@ -13,6 +13,7 @@ import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -215,6 +216,8 @@ def check_output(
     place = Place.of(out, storage_options)
     with _explained(place):
         layout.check_apart(place, [*map(str, protect), *(p for points in inputs for p in points.paths)])
+        if (new := place.missing_folders()) and (above := Place.of(Path(new[-1].url).parent)).is_file():
+            raise InputError(f"{above} is a file, so {place} cannot be made in it. Choose another output folder.")
         # A result that was cut off as it moved into place looks like neither a run nor an empty folder.
         if not any("replaces" in plan for plan in layout.plans(place).values()):
             layout.check_free(place, overwrite)

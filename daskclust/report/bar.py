@@ -10,9 +10,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
+from daskclust.errors import counted
 from daskclust.passes.events import Event, PassFinished, Sink
 from daskclust.report.status import Snapshot, Status
-from daskclust.report.text import brief, counted, duration, number, printable
+from daskclust.report.text import brief, duration, number, printable
 
 _MOST_LINES = 10
 

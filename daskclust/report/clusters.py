@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from daskclust.algorithms.model import Model
+from daskclust.errors import counted
 from daskclust.report import colors
 from daskclust.report.curves import thinned
 from daskclust.report.plane import column_name, deviations, sample_of
 from daskclust.report.svg import INK, Axis, Chart, Plot
-from daskclust.report.text import brief, counted, number
+from daskclust.report.text import brief, number
 
 _MOST_BARS = 100
 _MOST_LINES, _MOST_COLUMNS = 32, 300

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from daskclust.errors import counted
 from daskclust.io.places import Place
 from daskclust.report import clusters, curves
 from daskclust.report.html import render
@@ -12,7 +13,7 @@ from daskclust.report.plane import projection
 from daskclust.report.raster import label_map
 from daskclust.report.subjects import Subject, subject_of
 from daskclust.report.svg import Plot
-from daskclust.report.text import counted, duration, number
+from daskclust.report.text import duration, number
 
 _MOST_LINES = 200
 _OBJECTIVES = {"kmeans": "k-means", "kmedian": "k-median", "kcenter": "k-center"}

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from daskclust.algorithms.model import Model, Preview
+from daskclust.errors import counted
 from daskclust.report import colors
 from daskclust.report.svg import INK, Axis, Chart, Plot
-from daskclust.report.text import counted, printable
+from daskclust.report.text import printable
 
 _MOST_NUMBERED = 24
 _GRAY = "#7d9cc0"

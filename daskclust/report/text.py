@@ -24,11 +24,6 @@ def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds < 10 else format_time(seconds)
 
 
-def counted(n: int, noun: str) -> str:
-    """``1 row``, ``1,000 rows``, ``2 passes``."""
-    return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("s") else "s")
-
-
 def printable(text: object, most: int | None = None) -> str:
     """``text`` without the control characters that terminals obey and XML forbids, cut to ``most``."""
     clean = "".join(letter if letter.isprintable() else " " for letter in str(text))

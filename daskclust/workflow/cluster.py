@@ -110,6 +110,8 @@ def cluster(
     from distributed import Client
 
     with ExitStack() as stack:
+        # A client that fails to connect leaves itself named as Dask's scheduler.
+        stack.enter_context(dask.config.set(scheduler=dask.config.get("scheduler", None)))
         if scheduler is None:
             # A worker that restarts sets the variables again, so they are restored at the end as well.
             stack.enter_context(_environment_kept())

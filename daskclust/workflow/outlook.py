@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from daskclust.algorithms.plan import Expectation, expect
+from daskclust.algorithms.expectation import Expectation, expect
 from daskclust.algorithms.settings import Settings
 from daskclust.io.sources import absent_chunks
 from daskclust.points import Points

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import dask
 
-from daskclust.errors import DaskclustError, DaskclustWarning, InputError
+from daskclust.errors import DaskclustError, DaskclustWarning, InputError, counted
 from daskclust.io.folder import RunFolder, check_output, open_run
 from daskclust.io.layout import read_summary
 from daskclust.io.places import Place
@@ -21,7 +21,6 @@ from daskclust.points import Features, Points
 from daskclust.report.live import dashboard_page, page_address
 from daskclust.report.page import render_report
 from daskclust.report.status import broadcast
-from daskclust.report.text import counted
 from daskclust.workflow import schema
 from daskclust.workflow.cluster import cluster
 from daskclust.workflow.preflight import preflight

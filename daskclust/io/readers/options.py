@@ -65,10 +65,6 @@ def as_numbers(value: Any) -> tuple[float, ...]:
     return tuple(values.ravel().tolist())
 
 
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
 def listed(names: Sequence[Any]) -> str:
     """Names for a message."""
     shown = ", ".join(map(repr, names[:_MOST_LISTED])) or "none"

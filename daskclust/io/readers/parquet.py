@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from daskclust.errors import InputError
+from daskclust.errors import InputError, counted
 from daskclust.io.readers import scratch
 from daskclust.io.readers.columns import Columns, choose
 from daskclust.io.readers.grids import check_size
 from daskclust.io.readers.location import Location, fingerprint
-from daskclust.io.readers.options import Options, counted
+from daskclust.io.readers.options import Options
 from daskclust.io.readers.regions import Variable, plan, snapped
 from daskclust.io.readers.tables import (
     Converter,

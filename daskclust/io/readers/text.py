@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as pacsv
 from fsspec.utils import infer_compression
 
-from daskclust.errors import InputError
+from daskclust.errors import InputError, counted
 from daskclust.io.readers.columns import choose
 from daskclust.io.readers.dialect import (
     CURRENCY,
@@ -32,7 +32,7 @@ from daskclust.io.readers.dialect import (
 from daskclust.io.readers.extras import require
 from daskclust.io.readers.grids import check_size
 from daskclust.io.readers.location import Location, fingerprint
-from daskclust.io.readers.options import Options, counted, listed
+from daskclust.io.readers.options import Options, listed
 from daskclust.io.readers.scratch import Scratch
 from daskclust.io.readers.tables import Converter, Loaded, load_tasks, table_points
 from daskclust.points import Points, Tiling, block_rows

@@ -95,9 +95,10 @@ def _merge(
     summariser: Summariser, plan: TreePlan, seed: int, children: list[list[Summary]], node: Node
 ) -> list[Summary]:
     parts = [part for child in children for part in child]
-    if sum(len(part.points) for part in parts) <= plan.limit:
+    size, limit = plan.node_sizes(node.level)
+    if sum(len(part.points) for part in parts) <= limit:
         return parts
-    return [summariser.reduce(Summary.union(parts), plan.root, stream(seed, _TREE, *node))]
+    return [summariser.reduce(Summary.union(parts), size, stream(seed, _TREE, *node))]
 
 
 def _root(

@@ -19,6 +19,8 @@ _HANDY_BYTES = 1 << 15
 # With fewer points than this for each center, passes over all rows make up for the summary.
 _USEFUL = 32
 _RESCUE_PASSES = 3
+# An inner node keeps at least as many points as this many of the smallest leaves.
+_NODE_LEAVES = 8
 _UNTIL_CONVERGENCE = 300
 
 
@@ -64,9 +66,8 @@ class TreePlan(NamedTuple):
         room = summary_bytes() // point_bytes(points)
         if size == "auto":
             handy = effort.root * _HANDY_BYTES // max(point_bytes(points), 128)
-            root = max(
-                min(effort.root * k, handy), max(effort.root // 4, min(effort.root, 128)) * k, _FEWEST_ROOT_POINTS
-            )
+            fewest = max(effort.root // 4, min(effort.root, 128)) * k
+            root = max(min(effort.root * k, handy), fewest, _FEWEST_ROOT_POINTS)
             limit, least = 2 * root, effort.leaf * k
             if n_rows is not None and n_rows <= min(limit, room):
                 return cls(n_rows, n_rows, n_rows, fan_in(), n_rows, n_blocks)
@@ -87,6 +88,11 @@ class TreePlan(NamedTuple):
     def leaf_size(self, length: int) -> int:
         share = length / self.n_rows if self.n_rows else 1 / self.n_blocks
         return max(self.least, int(self.root * share))
+
+    def node_sizes(self, level: int) -> tuple[int, int]:
+        """The ``root`` and the ``limit`` of an inner node: its share of them, so that waiting nodes hold little."""
+        share = min(1, max(self.fan_in**level / self.n_blocks, _NODE_LEAVES * self.least / max(1, self.root)))
+        return int(self.root * share), int(self.limit * share)
 
     @property
     def whole(self) -> bool:

@@ -136,7 +136,7 @@ def _two_levels(
 
     def within(g: int) -> tuple[np.ndarray, np.ndarray]:
         members, size = among.list(g), effort.search * counts[g]
-        picks, guesses = slice(None), weights[members]
+        picks, guesses = np.arange(len(members)), weights[members]
         if len(members) > size:
             picks, guesses = sensitivity(guesses, np.zeros_like(members), costs[members], 1, size, streams[g])
         state = _one_level(Summary(rows.take(members[picks], axis=0), guesses), counts[g], goal, streams[g], ALONE)

@@ -105,7 +105,8 @@ def add_scaled(rows: Any, row_offset: Any, weight: Any, anchors: Any, sums: Any,
         b, begin = e.builder, d.type(0)
         for count in (8, 2, 1):
             wide, end = ir.VectorType(ir.DoubleType(), count), b.and_(d, d.type(-count))
-            scale = e.shuffle(*[b.insert_element(wide(None), weight, ir.IntType(32)(0))] * 2, [0] * count)
+            scale = b.insert_element(wide(None), weight, ir.IntType(32)(0))
+            scale = e.shuffle(scale, scale, [0] * count)
             with cgutils.for_range_slice(b, begin, end, d.type(count)) as (column, _):
                 row, at = b.fpext(e.load(e.at(rows, row_offset, column), count), wide), e.at(sums, offset, column)
                 gap = b.fsub(row, e.load(e.at(anchors, offset, column), count))

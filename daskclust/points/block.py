@@ -14,6 +14,7 @@ from daskclust.points.tiling import Tiling
 # Between these magnitudes, squared differences neither overflow nor vanish in float32.
 _FLOAT32_RANGE = (1e-10, 1e15)
 _FLOAT64_LIMIT = 1e140
+_SLAB_VALUES = 1 << 16
 
 
 def working_dtype(dtype: np.dtype) -> np.dtype:
@@ -105,7 +106,7 @@ class Block:
     @classmethod
     def of(cls, index: int, tiling: Tiling, raw: np.ndarray, weights: np.ndarray | None, scaling: Scaling) -> "Block":
         """Normalise a (rows, columns) array of any numeric type, in which NaN marks missing values."""
-        rows = np.require(raw, working_dtype(raw.dtype), ["C", "A", "W", "E"])
+        rows = _row_major(raw)
         kept, first_gap, n_blank, gaps = None, None, 0, np.zeros(rows.shape[1], np.int64)
         largest = _magnitude(rows) if raw.dtype.kind == "f" else 1.0
         if not np.isfinite(largest):
@@ -176,6 +177,16 @@ class Block:
         out = np.full((self.length, *values.shape[1:]), fill, values.dtype)
         out[self.kept] = values
         return out
+
+
+def _row_major(raw: np.ndarray) -> np.ndarray:
+    if raw.strides[0] >= raw.strides[1] or raw.flags.c_contiguous:
+        return np.require(raw, working_dtype(raw.dtype), ["C", "A", "W", "E"])
+    # Bands lie far apart, often by a power of 2, which defeats the cache. A slab of odd length does not.
+    rows, step = np.empty(raw.shape, working_dtype(raw.dtype)), _SLAB_VALUES // raw.shape[1] | 17
+    for first in range(0, len(raw), step):
+        rows[first : first + step] = raw[first : first + step].copy(order="K")
+    return rows
 
 
 def _magnitude(rows: np.ndarray) -> float:

@@ -16,7 +16,9 @@ from benchmarks.workloads import k_of, sample_of, store_of
 KMEANS, KMEDIAN, KCENTER = (f"daskclust {name}" for name in ("KMeans", "KMedian", "KCenter"))
 DIAMETER, FARTHEST, SWEEP = (f"daskclust {name}" for name in ("diameter", "farthest_first", "sweep"))
 FPS = "fpsample fps_sampling"
-_EVERYONE = (KMEANS, KMEDIAN, KCENTER, DIAMETER, FARTHEST, FPS)
+LOADED = "daskclust farthest_first, rows loaded"
+"""As fpsample must, it first reads the whole store into memory."""
+_EVERYONE = (KMEANS, KMEDIAN, KCENTER, DIAMETER, FARTHEST, LOADED, FPS)
 _ENTRANTS = {
     "pixels": (*_EVERYONE, SWEEP),
     "patches": _EVERYONE,
@@ -40,8 +42,8 @@ def _attempt(name: str, store: Path, k: int, seed: int) -> Iterator[dict[str, An
         if name == DIAMETER:
             interval = daskclust.diameter(store)
             answer = {"interval": f"{interval.lower:.5g} to {interval.upper:.5g}"}
-        elif name == FARTHEST:
-            answer = {"picks": daskclust.farthest_first(store, k).indices}
+        elif name in (FARTHEST, LOADED):
+            answer = {"picks": daskclust.farthest_first(load(store) if name == LOADED else store, k).indices}
         elif name == SWEEP:
             answer = {"suggested_k": daskclust.sweep(store, range(2, k + 1), random_state=seed).suggested_k}
         else:
@@ -103,5 +105,5 @@ def verdicts(races: Races) -> Iterator[Verdict]:
             yield Verdict(workload, "Passes of a sweep over k = 2 to 64", race[SWEEP].get("passes"), 2)
             yield Verdict(workload, "Seconds, that sweep ÷ a fit and labelling", sweep and fit and sweep / fit, 5)
         else:
-            target = "Seconds, farthest_first ÷ fps_sampling"
-            yield ratio(workload, target, race[FARTHEST], race[FPS], "seconds", 1 / 8)
+            for name in (FARTHEST, LOADED):
+                yield ratio(workload, f"Seconds, {name} ÷ fps_sampling", race[name], race[FPS], "seconds", 1 / 8)

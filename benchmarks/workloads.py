@@ -43,7 +43,11 @@ TUNED = {
     "embeddings": Workload(datasets.embeddings, 25_000, 1024),
 }
 
-HELD_OUT: dict[str, Workload] = {}
+HELD_OUT = {
+    "cities": Workload(datasets.cities, 25_000, 200, dtype="float64"),
+    "textures": Workload(datasets.textures, 100_000, 128, dtype="uint8"),
+    "tokens": Workload(datasets.tokens, 5_000, 100),
+}
 """Chosen after tuning. They run in the same suite as `TUNED`, against the same target."""
 
 SHAPES = {

@@ -13,6 +13,8 @@ from daskclust.points.tiling import Tiling
 
 # A negative weight within this share of the largest is rounding, such as cos 90° in float32.
 _WEIGHT_ROUNDING = 1e-6
+MOST_COLUMNS = 1 << 20
+MOST_BLOCKS = 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +85,18 @@ class Points:
     scaling: Scaling = field(default_factory=Scaling)
     learned: dict[str, Any] = field(default_factory=dict, repr=False)
     """What passes have found out (``"tiling"``, the staged ``"rows"``), shared by every view of the rows."""
+
+    def __post_init__(self) -> None:
+        if self.n_features > MOST_COLUMNS:
+            raise InputError(
+                f"A row of {self.name} has {self.n_features:,} columns, and the most is {MOST_COLUMNS:,}. "
+                "Check which dimensions make up a row, with features= (--features)."
+            )
+        if self.tiling.n_blocks > MOST_BLOCKS:
+            raise InputError(
+                f"{self.name} makes {self.tiling.n_blocks:,} blocks, and the most is {MOST_BLOCKS:,}. "
+                "Raise the Dask config key daskclust.block-rows, or cluster a part of the data."
+            )
 
     def __repr__(self) -> str:
         n_rows = "an unknown number of" if self.n_rows is None else f"{self.n_rows:,}"

@@ -23,8 +23,8 @@ def block_rows(n_rows: int | None, n_features: int, itemsize: int) -> int:
     """
     forced = dask.config.get("daskclust.block-rows", None)
     if forced is not None:
-        if not isinstance(forced, int | np.integer) or forced < 1:
-            raise InputError(f"daskclust.block-rows is {forced!r}; set it to a whole number of 1 or more.")
+        if not isinstance(forced, int | np.integer) or not 1 <= forced < 1 << 31:
+            raise InputError(f"daskclust.block-rows is {forced!r}; set it to a whole number from 1 to 2**31 - 1.")
         return int(forced)
     row_bytes = max(1, n_features) * max(4, itemsize)
     most = max(1, min(_MOST_ROWS, BLOCK_BYTES // row_bytes))

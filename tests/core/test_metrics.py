@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,14 @@ from daskclust.core.crew import Crew
 from daskclust.core.groups import Groups
 from daskclust.core.metrics import Metric
 from daskclust.errors import InputError
+
+
+@pytest.fixture(autouse=True, scope="module", params=[1, 1 << 60], ids=["dot products", "differences"])
+def euclidean_form(request):
+    """Which one the kernel prefers depends on the CPU."""
+    with mock.patch("daskclust.core.metrics.DOT_WORK", request.param):
+        yield
+
 
 METRICS = {
     "euclidean": ("euclidean", {}),

@@ -2,8 +2,10 @@
 
 import mmap
 import os
+import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,6 +20,9 @@ from daskclust.io.readers.hdf5 import hdf5_grid
 from daskclust.io.readers.location import Location
 from daskclust.io.readers.regions import Region, Variable, chunk_edges, shown
 from daskclust.points.block import working_dtype
+
+# rasterio reaches fsspec through a GDAL plugin that crashes when two threads use it.
+_ONE_OPENER = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,9 +170,11 @@ class RasterData:
 
     location: Location
 
-    def open(self) -> Any:
-        opener = None if self.location.local else self.location.fs
-        return require("rasterio", "geotiff").open(self.location.path, opener=opener)
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        opener, turn = (None, nullcontext()) if self.location.local else (self.location.fs, _ONE_OPENER)
+        with turn, require("rasterio", "geotiff").open(self.location.path, opener=opener) as raster:
+            yield raster
 
     def __getitem__(self, region: Region) -> np.ndarray:
         bands, rows, columns = region

@@ -111,7 +111,7 @@ def test_a_mistyped_bucket_is_not_made(s3):
         open_run("s3://typo/out", {}, [], storage_options=s3),
     ):
         pass
-    assert fsspec.filesystem("s3", **s3).ls("", refresh=True) == ["bucket"]
+    assert "typo" not in fsspec.filesystem("s3", **s3).ls("", refresh=True)
 
 
 def test_a_place_shows_no_credentials():

@@ -59,8 +59,8 @@ def planned_coreset(
 
 
 def solve_summary(settings: Settings, summary: Summary, crew: Crew) -> Solution:
-    rng = stream(settings.seed, _SOLVE, settings.n_clusters)
-    centers, picks = solve(summary, settings.n_clusters, settings.goal, effort_of(settings), rng, crew)
+    effort, rng = effort_of(settings, len(summary.points)), stream(settings.seed, _SOLVE, settings.n_clusters)
+    centers, picks = solve(summary, settings.n_clusters, settings.goal, effort, rng, crew)
     ids = None if picks is None or summary.ids is None else summary.ids[picks]
     return Solution(centers, ids, preview(summary), depth=summary.depth)
 

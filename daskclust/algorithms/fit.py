@@ -12,7 +12,7 @@ from daskclust.algorithms.coreset import planned_coreset, solve_summary
 from daskclust.algorithms.kcenter import fit_kcenter
 from daskclust.algorithms.lloyd import lloyd, snap_to_rows
 from daskclust.algorithms.model import Model, Preview, Solution
-from daskclust.algorithms.plan import effort_of, refining_passes, stream
+from daskclust.algorithms.plan import effort_of, for_many_passes, refining_passes, stream
 from daskclust.algorithms.scaling import Moments, prepare
 from daskclust.algorithms.settings import Settings, check_enough
 from daskclust.core.seeding import greedy_trials
@@ -77,6 +77,9 @@ def scale_centers(centers: np.ndarray, points: Points) -> np.ndarray:
 
 def _seed_and_refine(points: Points, settings: Settings, run: Run) -> Solution:
     k, goal, seed = settings.n_clusters, settings.goal, settings.seed
+    max_iter = refining_passes(settings, points)
+    if max_iter or (isinstance(settings.init, str) and settings.init != "coreset"):
+        points = for_many_passes(points)
     if not isinstance(settings.init, str):
         centers = scale_centers(settings.init, points)
         start = snap_to_rows(points, centers, goal, run) if goal.rule == "rows" else Solution(centers)
@@ -89,7 +92,7 @@ def _seed_and_refine(points: Points, settings: Settings, run: Run) -> Solution:
     else:
         start = seeding.random_rows(points, k, goal, seed, run)
     start = top_up(points, start if goal.rule == "rows" else start._replace(ids=None), settings, run)
-    return lloyd(points, start, settings, refining_passes(settings, points), run)
+    return lloyd(points, start, settings, max_iter, run)
 
 
 def top_up(points: Points, solution: Solution, settings: Settings, run: Run) -> Solution:

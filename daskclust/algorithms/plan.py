@@ -1,5 +1,6 @@
 """The sizes in the tree. They follow from shapes, arguments and three config keys, never from the machine."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import dask
@@ -22,6 +23,7 @@ _RESCUE_PASSES = 3
 # An inner node keeps at least as many points as this many of the smallest leaves.
 _NODE_LEAVES = 8
 _UNTIL_CONVERGENCE = 300
+_POINTS_FOR_A_SEARCH = 1000
 
 
 def summary_bytes() -> int:
@@ -38,14 +40,27 @@ def point_bytes(points: Points) -> int:
     return points.n_features * working_dtype(points.dtype).itemsize + 16
 
 
+def held_bytes(points: Points) -> int:
+    """What the rows take if they are kept between passes; 0 unless they fit in half of the summary budget."""
+    size = 0 if points.in_memory else (points.n_rows or 0) * point_bytes(points)
+    return size if 2 * size <= summary_bytes() else 0
+
+
+def for_many_passes(points: Points) -> Points:
+    """The same rows, read only once if they are few enough to keep."""
+    return replace(points, held={}) if held_bytes(points) else points
+
+
 def stream(seed: int, *place: int) -> np.random.Generator:
     """The random numbers of one place in one pass."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=place))
 
 
-def effort_of(settings: Settings) -> Effort:
+def effort_of(settings: Settings, n_points: int = 0) -> Effort:
+    """Left to choose, it searches again only where a summary of ``n_points`` has many for each center."""
     effort = EFFORTS[settings.effort]
-    return effort if settings.n_init == "auto" else effort._replace(n_init=int(settings.n_init))
+    worthwhile = max(1, min(effort.n_init, n_points // (_POINTS_FOR_A_SEARCH * settings.n_clusters)))
+    return effort._replace(n_init=worthwhile if settings.n_init == "auto" else int(settings.n_init))
 
 
 class TreePlan(NamedTuple):

@@ -23,11 +23,11 @@ _RACE, _PROPOSE, _ACCEPT, _SOLVE = 2, 3, 4, 5
 _PROPOSAL_BYTES = 8 << 20
 
 
-def _costs(goal: Objective, centers: np.ndarray | None, block: Block) -> np.ndarray:
+def _costs(goal: Objective, centers: np.ndarray | None, block: Block, slack: float = 0.0) -> np.ndarray:
     """What each row costs; with no centers yet, all cost the same."""
     if centers is None:
         return np.ones(len(block.rows))
-    return goal.costs(goal.metric.nearest(block.rows, centers, block.crew).reduced)
+    return goal.costs(goal.metric.nearest(block.rows, centers, block.crew, slack=slack).reduced)
 
 
 def _weigh(costs: np.ndarray, block: Block) -> np.ndarray:
@@ -59,7 +59,8 @@ def _race_leaf(
     seed: tuple[int, ...],
     block: Block,
 ) -> _Race:
-    masses, rng = _weigh(_costs(goal, centers, block), block), stream(*seed, block.index)
+    # A round can draw copies of one row, and their ties are not worth settling.
+    masses, rng = _weigh(_costs(goal, centers, block, ROUGH), block), stream(*seed, block.index)
     # Uniform keys give each row its own chance; exponential ones draw by weight without replacement.
     noise = rng.standard_exponential(len(masses)) if centers is None else 1 - rng.random(len(masses))
     with np.errstate(divide="ignore", over="ignore"):

@@ -69,6 +69,7 @@ def show_outlook(terminal: Terminal, outlook: Outlook) -> None:
         ("Passes", f"{expected.passes} to fit, and 1 to label"),
         ("Memory", f"about {format_bytes(expected.bytes_per_task)} for each thread"),
         ("Summary", f"up to {format_bytes(expected.summary_bytes)}"),
+        ("Rows held", f"{format_bytes(expected.held_bytes)} between passes" if expected.held_bytes else ""),
     ]
     _show_pairs(terminal, plan)
     for note in points.notes:

@@ -14,6 +14,8 @@ class Effort(NamedTuple):
     """The widest rows for which cells are worth their second search."""
     search: int
     """Points for each center in the thinned summary that seeding and breathing work on."""
+    search_share: float
+    """The least share of the summary that thinning leaves."""
     rounds: int
     """The most breaths."""
     work: float
@@ -25,6 +27,7 @@ class Effort(NamedTuple):
     tolerance: float
     """The share of the cost that an iteration must gain."""
     n_init: int
+    """Searches from different seeds, of which the best is kept."""
     passes: int
     """The most Lloyd passes over all rows after the solve."""
     swap_work: float
@@ -33,15 +36,15 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "fast": Effort(
-        root=192, leaf=4, n_rough=12, cell_columns=0, search=40, rounds=3, work=3e9, patience=0, hope=0.5,
-        tolerance=3e-4, n_init=1, passes=0, swap_work=1e7,
+        root=192, leaf=4, n_rough=12, cell_columns=0, search=40, search_share=0, rounds=3, work=3e9,
+        patience=0, hope=0.5, tolerance=3e-4, n_init=1, passes=0, swap_work=1e7,
     ),
     "balanced": Effort(
-        root=1024, leaf=16, n_rough=48, cell_columns=16, search=64, rounds=12, work=2e10, patience=2, hope=0.3,
-        tolerance=1e-4, n_init=1, passes=0, swap_work=6e7,
+        root=1024, leaf=16, n_rough=48, cell_columns=16, search=64, search_share=0, rounds=12, work=2e10,
+        patience=2, hope=0.3, tolerance=1e-4, n_init=1, passes=0, swap_work=6e7,
     ),
     "best": Effort(
-        root=4096, leaf=32, n_rough=96, cell_columns=16, search=128, rounds=60, work=2e11, patience=10, hope=0.1,
-        tolerance=3e-5, n_init=1, passes=4, swap_work=1e9,
+        root=4096, leaf=32, n_rough=96, cell_columns=16, search=128, search_share=0.25, rounds=60, work=2e11,
+        patience=10, hope=0.1, tolerance=3e-5, n_init=4, passes=4, swap_work=1e9,
     ),
 }  # fmt: skip

@@ -64,11 +64,11 @@ def _free(
 ) -> np.ndarray:
     n, d = summary.points.shape
     two_levels = k > 64 and min(n, _SEED_POINTS * k) * k * (d + 8) > _FLAT_SEEDING_WORK
-    size = max(effort.search * k, _FEWEST_TO_THIN // 2)
+    size = max(effort.search * k, int(effort.search_share * n), _FEWEST_TO_THIN // 2)
     thinned = summary
     # The way back from a thinned summary is a search of every row against every center.
     if n > 2 * size and not (two_levels and n * k * (d + 8) > effort.work):
-        method = automatic_method(goal, d, effort.search, effort)
+        method = automatic_method(goal, d, size / k, effort)
         thinned = Summariser(goal, method, effort.n_rough).reduce(summary, size, rng, crew)
     # The searches of every row against its neighbours that the effort pays for.
     sweeps = effort.work / (len(thinned.points) * (d + 8) * neighbour_count(d))
@@ -86,15 +86,16 @@ def _free(
         crew.report(start.cost)
         # Few rows are quick to cluster any way, so the fixed price of a breath shows.
         rounds = min(effort.rounds * min(1, (n + 1000) / 6000), sweeps / 8)
-        return breathe(start, round(rounds), effort, stream)
+        state = breathe(start, round(rounds), effort, stream)
+        if thinned is not summary:
+            state = _topped_up(Clustering(summary, state.centers, goal, crew), summary, k)
+        if sweeps > 8 or thinned is not summary:
+            state.descend(60, effort.tolerance / 2)
+        return state
 
     if two_levels and sweeps < 1 and len(centers := _two_levels(thinned, k, goal, effort, rng, crew)[0]) == k:
         return centers
     state = min(crew.map(search, rng.spawn(effort.n_init)), key=lambda found: found.cost)
-    if thinned is not summary:
-        state = _topped_up(Clustering(summary, state.centers, goal, crew), summary, k)
-    if sweeps > 8 or thinned is not summary:
-        state.descend(60, effort.tolerance / 2)
     crew.report(state.cost)
     return _finish(state, effort)
 
@@ -120,7 +121,7 @@ def _two_levels(
     summary: Summary, k: int, goal: Objective, effort: Effort, rng: np.random.Generator, crew: Crew
 ) -> tuple[np.ndarray, np.ndarray]:
     """Centers and labels: cluster into about √k groups, share the centers out by cost, and solve each on a sample."""
-    quick = effort._replace(rounds=0, n_init=1, search=64, tolerance=1e-3, hope=0.5, patience=0)
+    quick = effort._replace(rounds=0, n_init=1, search=64, search_share=0, tolerance=1e-3, hope=0.5, patience=0)
     rows, weights, n_groups = summary.points, summary.masses, 6 * math.ceil(math.sqrt(k) / 4)
     sample = Summariser(goal, "uniform").reduce(summary, 96 * n_groups, rng)
     coarse = _free(sample, n_groups, goal, quick, rng, replace(crew, report=ALONE.report))

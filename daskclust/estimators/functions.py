@@ -10,7 +10,7 @@ from daskclust.algorithms.assign import Assigner, count_rows
 from daskclust.algorithms.coreset import planned_coreset
 from daskclust.algorithms.fit import as_centers, padded, prepared, scale_centers, top_up
 from daskclust.algorithms.model import Solution
-from daskclust.algorithms.plan import effort_of
+from daskclust.algorithms.plan import effort_of, for_many_passes
 from daskclust.algorithms.scaling import prepare
 from daskclust.algorithms.settings import Settings, check_count, draw_seed
 from daskclust.errors import InputError
@@ -117,7 +117,7 @@ def kmeans_plusplus(
         metric=metric,
         nan_policy=nan_policy,
     )
-    seeds = seeding.d2_sampling(points, n_clusters, settings.goal, n_local_trials, settings.seed, run)
+    seeds = seeding.d2_sampling(for_many_passes(points), n_clusters, settings.goal, n_local_trials, settings.seed, run)
     return centers_and_rows(seeds, n_clusters, points)
 
 
@@ -152,7 +152,7 @@ def kmeans_parallel(
         nan_policy=nan_policy,
     )
     seeds = seeding.parallel(
-        points,
+        for_many_passes(points),
         n_clusters,
         settings.goal,
         float(oversampling_factor),

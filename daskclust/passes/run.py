@@ -127,7 +127,8 @@ class Run:
             self.emit(PassStarted(phase, len(indices), len(indices)))
             outcome = outcome._replace(seconds=0.0)
         else:
-            scheduler, source = Scheduler.choose(points.in_memory), Source.of(points, carry)
+            scheduler = Scheduler.choose(points.in_memory)
+            source = Source.of(points, carry, local=scheduler.client is None)
             shape = Tree(len(indices), fan_in or tree.fan_in())
             policy = points.nan_policy if blocks is None else "omit"
             check = partial(check_census, features=points.features, nan_policy=policy)

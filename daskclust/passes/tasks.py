@@ -68,8 +68,16 @@ class Reader:
     tiling: Tiling
     scaling: Scaling
     omit: bool
+    held: dict[int, Block] | None
 
     def block(self, index: int, upstream: Upstream) -> Block:
+        if self.held is None:
+            return self._read(index, upstream)
+        if index not in self.held:
+            self.held[index] = self._read(index, upstream)
+        return self.held[index]
+
+    def _read(self, index: int, upstream: Upstream) -> Block:
         try:
             rows, weights, carried = [
                 None if read is None else retry(read, index, *values)
@@ -107,10 +115,13 @@ class Source:
     feeds: tuple[Feed | None, ...]
 
     @classmethod
-    def of(cls, points: Points, carry: bool = False) -> "Source":
+    def of(cls, points: Points, carry: bool = False, local: bool = False) -> "Source":
+        """Only ``local`` tasks, which run in this process, can share the blocks that ``points`` holds."""
         feeds = points.learned.get("rows", points.rows), points.weights, points.carried if carry else None
         reads = tuple(feed.read if feed else None for feed in feeds)
-        return cls(Reader(points.name, reads, points.tiling, points.scaling, points.nan_policy != "raise"), feeds)
+        held = points.held if local and not carry else None
+        reader = Reader(points.name, reads, points.tiling, points.scaling, points.nan_policy != "raise", held)
+        return cls(reader, (None, None, None) if held and len(held) == points.tiling.n_blocks else feeds)
 
     @property
     def has_upstream(self) -> bool:

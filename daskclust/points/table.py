@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from daskclust.errors import InputError
-from daskclust.points.block import Census, Scaling
+from daskclust.points.block import Block, Census, Scaling
 from daskclust.points.tiling import Tiling
 
 # A negative weight within this share of the largest is rounding, such as cos 90° in float32.
@@ -85,6 +85,8 @@ class Points:
     scaling: Scaling = field(default_factory=Scaling)
     learned: dict[str, Any] = field(default_factory=dict, repr=False)
     """What passes have found out (``"tiling"``, the staged ``"rows"``), shared by every view of the rows."""
+    held: dict[int, Block] | None = field(default=None, repr=False)
+    """If not None, passes in this process keep here the blocks that they read, and read none twice."""
 
     def __post_init__(self) -> None:
         if self.n_features > MOST_COLUMNS:
@@ -118,7 +120,7 @@ class Points:
 
     def view(self, *, nan_policy: str, scaling: Scaling) -> "Points":
         """The same rows, as passes are to see them."""
-        return replace(self, nan_policy=nan_policy, scaling=scaling)
+        return replace(self, nan_policy=nan_policy, scaling=scaling, held=None)
 
     def row_numbers(self, ids: np.ndarray) -> np.ndarray:
         """Translate the ids that a pass returned."""

@@ -11,6 +11,8 @@ from numpy.testing import assert_array_equal
 import daskclust
 from daskclust import DaskclustError, KCenter, KMeans, KMedian
 
+TOO_FEW_TO_HOLD = 200_000
+
 
 @pytest.fixture
 def store(blobs, make_store, force_blocks):
@@ -76,11 +78,25 @@ def test_the_cost_of_a_store_that_changed_since_the_fit_is_an_error(Estimator, s
     ],
     ids=str,
 )
-def test_every_further_read_is_counted(store, chunk_reads, options):
+def test_every_further_read_is_counted(store, chunk_reads, force_blocks, options):
+    force_blocks(1000, fan_in=2, summary_bytes=TOO_FEW_TO_HOLD)
     model = KMeans(9, coreset_size=100, random_state=0, **options).fit(store)
     # Fetching a first seed reads a single block, which is no pass.
     assert min(chunk_reads.values()) == model.n_passes_ > 1
     assert sum(chunk_reads.values()) <= 12 * model.n_passes_ + 2
+
+
+@pytest.mark.parametrize("opener", [str, da.from_zarr])
+@pytest.mark.parametrize("options", [{"max_iter": 2, "tol": 0}, {"init": "k-means||", "max_iter": 3}], ids=str)
+def test_rows_that_fit_are_read_once_for_many_passes(store, chunk_reads, force_blocks, opener, options):
+    model = KMeans(9, coreset_size=100, random_state=0, **options)
+    weights = np.arange(6000) % 3
+    held = model.fit(opener(store), sample_weight=weights).cluster_centers_
+    assert times_read(chunk_reads) == 1 < model.n_passes_
+    assert model.cost_ > 0 and times_read(chunk_reads) == 1  # the model keeps no rows
+    force_blocks(1000, fan_in=2, summary_bytes=TOO_FEW_TO_HOLD)
+    assert_array_equal(model.fit(opener(store), sample_weight=weights).cluster_centers_, held)
+    assert times_read(chunk_reads) == model.n_passes_
 
 
 def test_a_sweep_reads_twice(store, chunk_reads):

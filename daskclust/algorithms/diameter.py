@@ -19,7 +19,7 @@ from daskclust.errors import DaskclustError, InputError
 from daskclust.passes import Node, Run
 from daskclust.points import Block, Census, Points
 
-_LEAF_ROWS = 96
+_LEAF_ROWS = 64
 _ROOT_ROWS = 512
 # The exact search may measure this many distances, and this many more for each row.
 MOST_WORK = 1 << 32

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,13 +27,15 @@ class Crew:
         """Apply ``function`` to each item, and return the results in order."""
         if self.pool is None or min(self.size, len(items)) < 2:
             return [function(item) for item in items]
-        results: list[Any] = [None] * len(items)
-        queue = iter(range(len(items)))
+        results: dict[int, R] = {}
+        # A cancelled call waits in a busy pool's queue, so all that it refers to is emptied on the way out.
+        calls = [partial(function, item) for item in items]
+        queue = iter(range(len(calls)))
 
         def drain() -> None:
             try:
                 for i in queue:
-                    results[i] = function(items[i])
+                    results[i] = calls[i]()
             finally:
                 for _ in queue:  # after a failure, the other threads find nothing left to start
                     pass
@@ -42,7 +45,8 @@ class Crew:
         for other in others:
             if not other.cancel():
                 other.result()
-        return results
+        calls.clear()
+        return [results.pop(i) for i in range(len(items))]
 
     def split(self, function: Callable[[int, int], object], n: int, work: float) -> None:
         """Call ``function(start, stop)`` on ranges that cover ``range(n)``.

@@ -12,6 +12,7 @@ import numpy as np
 from zarr.storage import LocalStore
 
 from daskclust.errors import InputError
+from daskclust.io.readers.buffers import recycled
 from daskclust.io.readers.location import Location, redact, unreadable
 from daskclust.io.readers.regions import Edges, Region, cell, chunk_edges, extent, overlapping, shared, shown
 
@@ -63,9 +64,9 @@ class Coding(NamedTuple):
         compressor = _COMPRESSORS[names[0]]() if names else None
         return cls(array.chunks, array.dtype.newbyteorder(order), compressor, checksum, index_first)
 
-    def decode(self, stored: bytes, target: np.ndarray, part: Region) -> None:
+    def decode(self, stored: np.ndarray, target: np.ndarray, part: Region) -> None:
         """Decode ``part`` of a chunk into ``target``; with no copy if that is all of it, and contiguous."""
-        data = _checked(stored) if self.checksum else stored
+        data = _checked(stored) if self.checksum else stored.data
         if self._fills(data, target.nbytes) and target.shape == self.shape and target.flags.c_contiguous:
             self.compressor.decode(data, out=target)
         else:
@@ -86,12 +87,18 @@ class Coding(NamedTuple):
         return False
 
 
-def _checked(stored: bytes) -> memoryview:
+def _read(file: Any, size: int) -> np.ndarray:
+    """Up to ``size`` bytes."""
+    stored = recycled((size,), np.dtype(np.uint8))
+    return stored[: file.readinto(stored)]
+
+
+def _checked(stored: np.ndarray) -> memoryview:
     """The data before a CRC-32C checksum."""
     # The checksum of any data followed by their own checksum is this constant, which spares a copy.
     if google_crc32c.value(stored) != 0x48674BC7:
         raise ValueError("its checksum does not match")
-    return memoryview(stored)[:-4]
+    return stored.data[:-4]
 
 
 class ZarrData:
@@ -113,7 +120,7 @@ class ZarrData:
     def __getitem__(self, region: Region) -> np.ndarray:
         if self.coding is None:
             return self._through_zarr(region)
-        out = np.empty(extent(region), self.coding.dtype)
+        out = recycled(extent(region), self.coding.dtype)
         for place in overlapping(self._grids[1], region):
             here, there = shared(region, cell(self._grids[1], place))
             self._naming(place, self._read_file, place, out[here], there)
@@ -152,7 +159,7 @@ class ZarrData:
         try:
             with open(f"{self.location.path}/{self.array.metadata.encode_chunk_key(place)}", "rb") as file:
                 if self.coding.index_first is None:
-                    self.coding.decode(file.read(), target, part)
+                    self.coding.decode(_read(file, os.fstat(file.fileno()).st_size), target, part)
                 else:
                     self._read_shard(file, target, part)
         except FileNotFoundError:
@@ -167,7 +174,7 @@ class ZarrData:
         size = 16 * math.prod(grid) + 4
         if not self.coding.index_first:
             file.seek(-size, os.SEEK_END)
-        index = np.frombuffer(_checked(file.read(size)), "<u8").reshape(*grid, 2)
+        index = np.frombuffer(_checked(_read(file, size)), "<u8").reshape(*grid, 2)
         for place in overlapping(edges, part):
             here, there = shared(part, cell(edges, place))
             offset, length = index[place].tolist()
@@ -175,4 +182,4 @@ class ZarrData:
                 target[here] = self.array.fill_value
             else:
                 file.seek(offset)
-                self.coding.decode(file.read(length), target[here], there)
+                self.coding.decode(_read(file, length), target[here], there)

@@ -7,6 +7,7 @@ from typing import IO
 import numpy as np
 
 from daskclust.errors import InputError
+from daskclust.io.readers.buffers import recycled
 from daskclust.io.readers.location import Location
 from daskclust.io.readers.regions import Region, extent, shown
 
@@ -39,7 +40,7 @@ class NpyData:
 
     def __getitem__(self, region: Region) -> np.ndarray:
         shape, region = (self.shape[::-1], region[::-1]) if self.fortran else (self.shape, region)
-        out = np.empty(extent(region), self.dtype)
+        out = recycled(extent(region), self.dtype)
         # The bytes are contiguous from the innermost dimension that is cut.
         axis = max((i for i, size in enumerate(shape) if out.shape[i] < size), default=0)
         corner = np.array([s.start for s in region])

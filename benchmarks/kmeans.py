@@ -31,7 +31,10 @@ _NARROW = ("flights", "pixels", "skewed", "patches")
 
 
 def workloads(bench: Bench) -> None:
-    """Every contender on the main workloads."""
+    """Every contender on the main workloads.
+
+    daskclust was tuned on flights, pixels, skewed, patches and embeddings, and not on cities, textures or tokens.
+    """
     slow_at: dict[str, int] = {}
     for name in filter(bench.wants, TUNED | HELD_OUT):
         _race(bench, name, list(CONTENDERS), slow_at)

@@ -16,9 +16,11 @@ _HEADINGS = {"seconds": "Seconds", "to_labels": "Seconds to labels", "peak_bytes
 _PREFACE = """\
 Each contender runs in a process of its own, after a warm-up that leaves out imports and compiling. Times
 from a store include reading it from the page cache. Figures are medians over the seeds that finished; a
-slow peer runs fewer seeds, and k-means is timed to labels on the first seed only. Costs are recomputed from
-the centers on all rows, in float64. "Over" marks a contender that was stopped at its cap, which bounds its
-time and leaves its cost unknown. A target is met when the measured figure is at most the limit."""
+slow peer runs fewer seeds. Seconds to labels add the first seed's labelling to the median fit. Costs are
+recomputed from the centers on all rows, in float64. "Over" marks a contender that was stopped at its cap, which
+bounds its time and leaves its cost unknown. A target is met when the measured figure is at most the limit.
+Times under 0.1 s vary by about a fifth from run to run. Where several commands are listed below, a contender's
+figures are from the last that ran it. The peers' settings are in the `benchmarks` folder's README."""
 
 
 def write_report(results: Path, page: Path, scale: float) -> Counter[str]:
@@ -36,7 +38,8 @@ def write_report(results: Path, page: Path, scale: float) -> Counter[str]:
             continue
         counts = Counter(verdict.status for verdict in verdicts)
         totals += counts
-        overview.append([suite.title, f"`{name}`", counts["met"], counts["missed"], counts["undecided"]])
+        tally = [counts[status] if verdicts else "" for status in ("met", "missed", "undecided")]
+        overview.append([f"[{suite.title}](#{suite.title.lower().replace(' ', '-')})", f"`{name}`", *tally])
         inputs = {line["workload"]: line["text"] for line in _of_kind(mine, "input")}
         sections += [f"## {suite.title}", suite.about]
         if name == "workloads":

@@ -30,6 +30,8 @@ class Entry:
             if values:
                 is_number = type(values[0]) in (int, float)
                 figures[name] = statistics.median(values) if is_number else values[0]
+        if extra := [line["to_labels"] - line["seconds"] for line in used if "to_labels" in line]:
+            figures["to_labels"] = figures["seconds"] + statistics.median(extra)
         error = next((line["error"] for line in lines if line["error"]), None)
         return cls(used[0]["contender"], figures, len(finished), used[0]["capped"], error)
 

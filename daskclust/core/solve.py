@@ -85,7 +85,8 @@ def _free(
         start.descend(min(20, int(sweeps / 2)), 4 * effort.tolerance)
         crew.report(start.cost)
         # Few rows are quick to cluster any way, so the fixed price of a breath shows.
-        rounds = min(max(1, effort.rounds * min(1, (n + 1000) / 6000, n * k / 80_000)), effort.rounds, sweeps / 8)
+        worthwhile = max(1, effort.rounds * min((n + 1000) / 6000, n * k / 80_000))
+        rounds = min(effort.rounds, worthwhile, sweeps / 8)
         state = breathe(start, round(rounds), effort, stream)
         if thinned is not summary:
             state = _topped_up(Clustering(summary, state.centers, goal, crew), summary, k)
